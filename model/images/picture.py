@@ -1,0 +1,159 @@
+"""One picture, from its header to a network's input."""
+
+import math
+from contextlib import suppress
+
+import numpy as np
+import pic_scale
+from PIL import ExifTags, Image
+
+from model.errors import (
+    DamagedPictureError,
+    OversizedPictureError,
+    PictureError,
+    UnsupportedPictureError,
+    one_line,
+)
+from model.images import colour
+from model.images.formats import MAX_PIXELS, SEND, require_format
+from model.images.jpeg import Jpeg
+from model.layers import Array
+from model.manifest import Framing
+
+BASELINE_ALLOWANCE = (
+    4  # a baseline JPEG is never held at full size, so it may have this many times the pixels
+)
+REDUCING_GAP = 3  # box-averaging to three times the target, then filtering, looks the same as filtering alone
+CONVERSION_BYTES_PER_PIXEL = 8
+TILE_WIDTH, TILE_LENGTH = 322, 323  # TIFF tags
+METADATA = {"exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"}
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+FILTERS = {
+    "bicubic": (Image.Resampling.BICUBIC, pic_scale.Resampling.BICUBIC),
+    "bilinear": (Image.Resampling.BILINEAR, pic_scale.Resampling.BILINEAR),
+}
+
+
+def _least_side(framing: Framing) -> int:
+    """The shortest side that loses nothing, whichever way up the picture turns out to be."""
+    return math.ceil(max(framing.height, framing.width) / (framing.crop or 1))
+
+
+def _resize(image: Image.Image, framing: Framing) -> Image.Image:
+    size = framing.width, framing.height
+    exact, fast = FILTERS[framing.filter]
+    if framing.crop:
+        # The same pixels as scaling the whole picture and cutting out its centre, rounded as torchvision does.
+        scale = max(int(wanted / framing.crop) / side for wanted, side in zip(size, image.size, strict=True))
+        full = [int(side * scale + 1e-6) for side in image.size]
+        left, top = (round((side - wanted) / 2) for side, wanted in zip(full, size, strict=True))
+        corners = zip((left, top, left + size[0], top + size[1]), image.size * 2, full * 2, strict=True)
+        left_, top_, right, bottom = (edge * side / scaled for edge, side, scaled in corners)
+        return image.resize(size, exact, (left_, top_, right, bottom))
+    if image.size == size:
+        return image
+    if image.mode == "CMYK":
+        return image.resize(size, exact)
+    resized: Image.Image = pic_scale.resize(image, size, fast)  # Pillow's filter, three times as fast
+    return resized
+
+
+def frame(pixels: Array, framing: Framing) -> Array:
+    """A network's input from pixels that are already upright sRGB."""
+    return np.asarray(_resize(Image.fromarray(pixels), framing))
+
+
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    """Pillow has already turned a TIFF, and libheif a HEIC. Unreadable metadata counts as none."""
+    if image.format not in {"TIFF", "HEIF"} and not METADATA.isdisjoint(image.info):
+        with suppress(Exception):
+            return TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return None
+
+
+class Picture:
+    """Reads only the header at first, so that `memory` is known before any is spent. Decodes once."""
+
+    def __init__(self, data: bytes, framing: Framing, max_pixels: int = MAX_PIXELS) -> None:
+        self._format = require_format(data)
+        self._framing = framing
+        self._side = _least_side(framing)
+        try:
+            image = self._image = self._format.open(data)
+            pixels = image.width * image.height
+            if tags := getattr(image, "tag_v2", None):  # a tile may be larger than its picture
+                pixels = max(pixels, tags.get(TILE_WIDTH, 0) * tags.get(TILE_LENGTH, 0))
+            baseline = isinstance(image, Jpeg) and image.single_pass
+            if pixels > (limit := max_pixels * (BASELINE_ALLOWANCE if baseline else 1)):
+                raise OversizedPictureError(
+                    f"The {self._format.name} picture has {pixels / 1e6:,.4g} megapixels, "
+                    f"and the limit for its kind is {limit / 1e6:,.4g}. Send a smaller copy."
+                )
+            self.memory = 2 * len(data)
+            """Bytes that decoding will need, at most."""
+            if isinstance(image, Jpeg):
+                image.reduce_to((self._side, self._side))
+                pixels = image.width * image.height
+                self.memory += image.working_memory()
+            plain = image.mode in {"L", "RGB"} and "transparency" not in image.info
+            self.memory += pixels * (
+                self._format.bytes_per_pixel + (0 if plain else CONVERSION_BYTES_PER_PIXEL)
+            )
+            self.memory += 8 * image.height + 24 * image.width  # row pointers and row buffers
+        except Exception as error:
+            raise self._explain(error) from None
+
+    def pixels(self) -> Array:
+        """The network's input: `height x width x 3`, uint8."""
+        image, profile = self._upright()
+        if image.width * image.height < self._framing.width * self._framing.height:
+            image, profile = colour.to_srgb(image, profile), None  # colour work goes where pixels are fewest
+        return np.asarray(colour.to_srgb(_resize(image, self._framing), profile))
+
+    def whole(self) -> Image.Image:
+        """Upright sRGB in its own proportions, no smaller than the framing needs."""
+        return colour.to_srgb(*self._upright(keep_shape=True))
+
+    def _upright(self, keep_shape: bool = False) -> tuple[Image.Image, object]:
+        source = self._image
+        del self._image  # so that its memory goes when this returns
+        try:
+            colour.scale_colour_key(source)
+            source.load()
+            image = colour.to_eight_bits(source)
+            factors = [max(side // (REDUCING_GAP * self._side), 1) for side in image.size]
+            across, down = [min(factors)] * 2 if keep_shape or self._framing.crop else factors
+            if across > 1 or down > 1:
+                image = image.reduce((across, down))
+            image = colour.on_white(image)
+        except Exception as error:
+            raise self._explain(error) from None
+        turn = _turn(source)
+        return image if turn is None else image.transpose(turn), source.info.get("icc_profile")
+
+    def _explain(self, error: Exception) -> PictureError:
+        """Decoders raise nearly every built-in type of exception."""
+        name, reason = self._format.name, one_line(error)
+        if isinstance(error, PictureError):
+            return error
+        if isinstance(error, Image.DecompressionBombError | MemoryError):
+            return OversizedPictureError(f"The {name} picture has too many megapixels. Send a smaller copy.")
+        if reason.lower().startswith(("unsupported", "unknown pixel mode")):
+            return UnsupportedPictureError(
+                f"This is a kind of {name} that Tenfold cannot read ({reason}). {SEND}"
+            )
+        return DamagedPictureError(
+            f"The {name} picture is damaged or cut short ({reason}). Send the whole file."
+        )
+
+
+def decode(data: bytes, framing: Framing, max_pixels: int = MAX_PIXELS) -> Array:
+    return Picture(data, framing, max_pixels).pixels()
