@@ -1,0 +1,110 @@
+"""Many pictures through every core, in order and in constant memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+
+from model.cores import available_cores
+from model.datasets import Dataset
+from model.datasets.sample import Sample, Source
+from model.errors import DataError, PictureError
+from model.images import Picture, frame
+from model.layers import Array
+from model.manifest import Framing
+from model.memory import MIB, Budget
+from model.progress import Progress
+
+Result = TypeVar("Result")
+
+BATCH_BYTES = 8 * MIB
+DECODING_BYTES = 2048 * MIB
+UNMETERED_BYTES = 4 * MIB
+
+
+def _batches(samples: Iterable[Sample], size: int, cores: int) -> Iterator[list[Sample]]:
+    """Batches start small and grow, so that a few large photos still spread over the cores."""
+    batch, held, sent = list[Sample](), 0, 0
+    for sample in samples:
+        batch.append(sample)
+        held += len(sample.source) if isinstance(sample.source, bytes) else 0
+        if len(batch) >= min(size, 1 + sent // (2 * cores)) or held > BATCH_BYTES:
+            yield batch
+            batch, held, sent = [], 0, sent + 1
+    if batch:
+        yield batch
+
+
+def _pixels(source: Source, framing: Framing, budget: Budget) -> Array | PictureError:
+    if isinstance(source, PictureError):
+        return source
+    if isinstance(source, np.ndarray):
+        return frame(source, framing)
+    try:
+        picture = Picture(source if isinstance(source, bytes) else source(), framing)
+        if picture.memory <= UNMETERED_BYTES:
+            return picture.pixels()
+        with budget.claim(picture.memory):
+            return picture.pixels()
+    except PictureError as error:
+        return error.with_traceback(None)  # the traceback holds the file
+
+
+def run_all(
+    samples: Iterable[Sample],
+    framing: Framing,
+    work: Callable[[list[Array]], Iterable[Result]],
+    batch_size: int,
+) -> Iterator[tuple[Sample, Result | PictureError]]:
+    """Each sample, with what `work` made of its pixels or the reason that it has none."""
+    cores, budget = available_cores(), Budget(DECODING_BYTES)
+
+    def process(batch: list[Sample]) -> list[tuple[Sample, Result | PictureError]]:
+        decoded = [_pixels(sample.source, framing, budget) for sample in batch]
+        good = [pixels for pixels in decoded if not isinstance(pixels, PictureError)]
+        results = iter(work(good) if good else ())
+        return [
+            (s, p if isinstance(p, PictureError) else next(results))
+            for s, p in zip(batch, decoded, strict=True)
+        ]
+
+    pool = ThreadPoolExecutor(cores)
+    pending: deque[Future[list[tuple[Sample, Result | PictureError]]]] = deque()
+    try:
+        for batch in _batches(samples, batch_size, cores):
+            pending.append(pool.submit(process, batch))
+            while pending and (len(pending) > 3 * cores or pending[0].done()):
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class Reading:
+    """The readable pictures of some data sets, through a model. The others are named and counted."""
+
+    def __init__(self, datasets: Sequence[Dataset], progress: Progress) -> None:
+        self.datasets = datasets
+        self.progress = progress
+        self.title = " + ".join(dataset.name for dataset in datasets)
+        self.labels = {label for dataset in datasets for label in dataset.counts}
+        self.unreadable = 0
+
+    def through(
+        self, framing: Framing, work: Callable[[list[Array]], Iterable[Array]], batch_size: int, task: str
+    ) -> Iterator[tuple[Sample, Array]]:
+        samples = chain.from_iterable(dataset.samples() for dataset in self.datasets)
+        total, read = sum(dataset.counts.total() for dataset in self.datasets), 0
+        for sample, result in self.progress.track(run_all(samples, framing, work, batch_size), task, total):
+            if isinstance(result, PictureError):
+                self.unreadable += 1
+                self.progress.note(f"Left out {sample.name}: {result}")
+            else:
+                read += 1
+                yield sample, result
+        if not read:
+            raise DataError(f"No picture in {self.title} could be read.")

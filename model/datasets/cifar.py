@@ -1,0 +1,104 @@
+"""CIFAR-10 as its authors publish it (binary or pickled batches), and as a MATLAB test set."""
+
+import io
+import pickle
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from model.datasets.files import Entry
+from model.datasets.sample import Sample
+from model.errors import DataError, PictureError, one_line
+from model.layers import Array
+
+CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
+BATCH = re.compile(r"(data_batch_\d|test_batch)(\.bin)?")
+PLANES = (3, 32, 32)
+
+
+def is_batch(name: str) -> bool:
+    return BATCH.fullmatch(name) is not None
+
+
+class _Inert:
+    """Stands in for NumPy's constructors, and only remembers what it is given."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self.given = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.given = state
+
+
+class _DataOnly(pickle.Unpickler):
+    """Imports nothing and calls nothing that the file names."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module.partition(".")[0] != "numpy" and (module, name) != ("_codecs", "encode"):
+            raise pickle.UnpicklingError(f"it asks to run {module}.{name}")
+        return _Inert
+
+
+def _raw(value: Any) -> bytes:
+    """The longest string of bytes within what was unpickled: an array's contents."""
+    if isinstance(value, _Inert):
+        return max(map(_raw, value.given), key=len, default=b"")
+    if isinstance(value, str):
+        return value.encode("latin-1")
+    return bytes(value) if isinstance(value, bytes | bytearray) else b""
+
+
+def _samples(name: str, pictures: Array, labels: Array, classes: Sequence[str]) -> Iterator[Sample]:
+    if (
+        len(labels) != len(pictures)
+        or not len(labels)
+        or not 0 <= labels.min() <= labels.max() < len(classes)
+    ):
+        raise DataError(f"The labels in {name} do not match its pictures and {len(classes)} classes.")
+    for number, (pixels, label) in enumerate(zip(pictures, labels, strict=True), 1):
+        yield Sample(f"{name}#{number}", classes[label], pixels)
+
+
+def from_batch(name: str, data: bytes) -> Iterator[Sample]:
+    try:
+        if name.endswith(".bin"):
+            rows = np.frombuffer(data, np.uint8).reshape(-1, 1 + 3 * 32 * 32)
+            labels, planes = rows[:, 0], rows[:, 1:]
+        else:
+            batch = {
+                _raw(key): value
+                for key, value in _DataOnly(io.BytesIO(data), encoding="bytes").load().items()
+            }
+            labels, planes = (
+                np.array(batch[b"labels"], np.uint8),
+                np.frombuffer(_raw(batch[b"data"]), np.uint8),
+            )
+        pictures = planes.reshape(-1, *PLANES).transpose(0, 2, 3, 1)
+    except Exception as error:  # unpickling can raise anything
+        raise DataError(f"{name} is not a CIFAR-10 batch ({one_line(error)}). Download it again.") from None
+    return _samples(name, pictures, labels, CLASSES)
+
+
+def from_download(entries: Iterable[Entry], training: bool) -> Iterator[Sample]:
+    wanted, found = "data_batch" if training else "test_batch", False
+    for entry in entries:
+        if is_batch(entry.parts[-1]) and entry.parts[-1].startswith(wanted):
+            if isinstance(source := entry.source(), PictureError):
+                raise DataError(f"{entry.name}: {source}")
+            found = True
+            yield from from_batch(entry.name, source() if callable(source) else bytes(source))
+    if not found:
+        raise DataError(f"This copy of CIFAR-10 has no {wanted}. Name the batch files that you want instead.")
+
+
+def from_matlab(path: Path) -> Iterator[Sample]:
+    from model.matlab import read_variables
+
+    pictures, truth, names = read_variables(path, "imageset", "trueclass", "classlabels")
+    if pictures.ndim != 4 or pictures.shape[2] != 3 or pictures.dtype != np.uint8:
+        raise DataError(f"`imageset` in {path} must be uint8, rows x columns x 3 x pictures.")
+    classes = [str(np.asarray(name).item()).strip() for name in names.ravel()]
+    return _samples(path.name, pictures.transpose(3, 0, 1, 2), truth.ravel().astype(int) - 1, classes)

@@ -1,0 +1,140 @@
+"""The files in a folder, zip or tar, without the clutter that operating systems leave."""
+
+import lzma
+import os
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple
+
+from model.datasets.sample import Source, check_size
+from model.errors import DataError, PictureError, one_line
+
+CLUTTER = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "icon\r"}
+SORTED_RUN = 10_000  # a larger folder is sorted in runs, so that memory stays level
+UTF8_NAME = 0x800  # a zip entry's flag
+ARCHIVE_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
+
+
+class Entry(NamedTuple):
+    name: str
+    parts: tuple[str, ...]
+    source: Callable[[], Source]
+    """Call this before taking the next entry: a tar is read in one direction."""
+
+    @property
+    def folder(self) -> tuple[str, ...]:
+        return self.parts[:-1]
+
+
+def printable(name: str) -> str:
+    """A file name's stray bytes become U+FFFD, so that it can be written anywhere."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="replace")
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in CLUTTER
+
+
+def read_file(path: str) -> bytes:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (pathlib costs as much as decoding a small picture)
+        if not stat.S_ISREG(status.st_mode):
+            raise PictureError("It is not a regular file. Give a picture file, or - for standard input.")
+        check_size(status.st_size)
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return file.readall()
+    except OSError as error:
+        raise PictureError(f"Cannot read it: {error.strerror}.") from None
+
+
+def file_entry(path: str, parts: tuple[str, ...] = ()) -> Entry:
+    return Entry(printable(path), parts, lambda: partial(read_file, path))
+
+
+def walk(folder: str, parts: tuple[str, ...] = (), above: frozenset[str] = frozenset()) -> Iterator[Entry]:
+    """Follows links, except those that lead back up."""
+    if (real := os.path.realpath(folder)) in above:
+        return
+    try:
+        listing = os.scandir(folder)
+    except OSError as error:
+        failure = PictureError(f"Cannot read this folder: {error.strerror}.")
+        yield Entry(printable(folder), (*parts, ""), lambda: failure)
+        return
+    with listing:
+        while run := sorted(islice(listing, SORTED_RUN), key=attrgetter("name")):
+            for child in run:
+                if _is_clutter(child.name):
+                    continue
+                if child.is_dir():
+                    yield from walk(child.path, (*parts, printable(child.name)), above | {real})
+                else:
+                    yield file_entry(child.path, (*parts, child.name))
+
+
+def _member(name: str, size: int, read: Callable[[], bytes]) -> Iterator[Entry]:
+    def source() -> Source:
+        try:
+            check_size(size)
+            return read()
+        except PictureError as error:
+            return error
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, KeyError) as error:  # this member alone
+            return PictureError(f"Cannot unpack it: {one_line(error)}.")
+        except ARCHIVE_ERRORS as error:
+            raise DataError(
+                f"The archive is damaged at {name} ({one_line(error)}). Fetch it again."
+            ) from None
+
+    parts = tuple(part for part in name.replace("\\", "/").split("/") if part not in {"", "."})
+    if parts and not any(map(_is_clutter, parts)):
+        yield Entry("/".join(parts), parts, source)
+
+
+def _zip_entries(path: Path) -> Iterator[Entry]:
+    with zipfile.ZipFile(path) as archive:
+        for info in archive.infolist():
+            # macOS writes UTF-8 names without saying so.
+            name = info.filename
+            name = name if info.flag_bits & UTF8_NAME else name.encode("cp437").decode(errors="replace")
+            if not name.endswith(("/", "\\")):
+                yield from _member(name, info.file_size, partial(archive.read, info))
+
+
+def _tar_entries(path: Path) -> Iterator[Entry]:
+    def read(info: tarfile.TarInfo) -> bytes:
+        if not info.isfile() or not (file := archive.extractfile(info)):
+            raise PictureError("It is a link. Make the archive with `tar --dereference --hard-dereference`.")
+        return file.read()
+
+    with tarfile.open(path, errors="replace") as archive:
+        while info := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]  # it would keep every header
+            if not info.isdir():
+                yield from _member(info.name, info.size, partial(read, info))
+        # tarfile takes a cut header for the end, so look for the blocks of zeros that mark a real one.
+        archive.fileobj.seek(archive.offset)
+        if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError("it is cut short")
+
+
+def entries(path: Path) -> Iterator[Entry]:
+    try:
+        if path.is_dir():
+            yield from walk(str(path))
+        else:
+            with path.open("rb") as file:
+                is_zip = file.read(4) in {b"PK\3\4", b"PK\5\6"}
+            yield from _zip_entries(path) if is_zip else _tar_entries(path)
+    except ARCHIVE_ERRORS as error:
+        reason = one_line(error).partition(":")[0]
+        raise DataError(
+            f"{path} is not a whole zip or tar ({reason}). Give one, or a folder of class folders."
+        ) from None

@@ -1,0 +1,23 @@
+"""One picture of a data set, not yet decoded."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from model.errors import OversizedPictureError, PictureError
+from model.layers import Array
+
+MAX_FILE_BYTES = 1 << 30
+
+Source = bytes | Array | Callable[[], bytes] | PictureError
+"""A file's bytes, decoded pixels, a way to get the bytes later, or the reason that there are none."""
+
+
+class Sample(NamedTuple):
+    name: str
+    label: str
+    source: Source
+
+
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise OversizedPictureError(f"The file is over {MAX_FILE_BYTES >> 30} GiB. Use a smaller copy.")
