@@ -1,0 +1,91 @@
+"""What Prometheus scrapes. Every label value comes from the server, never from a client."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from prometheus_client import (
+    CONTENT_TYPE_PLAIN_0_0_4,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    disable_created_metrics,
+    generate_latest,
+    multiprocess,
+)
+
+from app import VERSION
+from model.classifier import Classifier
+from model.manifest import UNKNOWN
+
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+REFUSALS = ("uploads", "queue", "decoding", "inspection", "connections", "shutdown")
+
+
+def _forget_dead_workers(folder: str) -> None:
+    """A worker that crashed would go on adding its last queue depth to the total."""
+    for file in Path(folder).glob("gauge_live*.db"):
+        pid = int(file.stem.rpartition("_")[2])
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            with suppress(FileNotFoundError):  # another worker got there first
+                multiprocess.mark_process_dead(pid, folder)  # type: ignore[no-untyped-call]
+
+
+class Monitor:
+    def __init__(self, classifiers: Iterable[Classifier]) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._registry = own = CollectorRegistry()
+        if folder := os.environ.get(SHARED_FOLDER):
+            if os.name == "posix":
+                _forget_dead_workers(folder)
+            self._registry = CollectorRegistry()
+            multiprocess.MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+
+        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+            return Gauge(name, meaning, labels, "tenfold", registry=own, multiprocess_mode="livemax")
+
+        def counter(name: str, meaning: str, *labels: str) -> Callable[..., Counter]:
+            return cache(Counter(name, meaning, labels, "tenfold", registry=own).labels)
+
+        def histogram(
+            name: str, meaning: str, label: str, buckets: Sequence[float]
+        ) -> Callable[..., Histogram]:
+            return cache(Histogram(name, meaning, [label], "tenfold", registry=own, buckets=buckets).labels)
+
+        self._requests = counter("requests", "Requests answered.", "route", "status")
+        self._predictions = counter("predictions", "Pictures classified.", "model", "label")
+        self.refusals = counter("refusals", "Requests refused with 503, by what was full.", "reason")
+        self._latency = histogram("request_duration_seconds", "From headers to response.", "route", SECONDS)
+        self._batch = histogram("batch_size", "Pictures in one inference.", "model", (1, 2, 4, 8, 16, 32, 64))
+        self.queue_depth = Gauge(
+            "tenfold_queue_depth", "Pictures waiting or in work.", registry=own, multiprocess_mode="livesum"
+        )
+
+        identity = gauge("model_info", "The loaded models.", "model", "digest", "version")
+        accuracy = gauge("model_accuracy_ratio", "Accuracy in the model's cached evaluation.", "model")
+        for reason in REFUSALS:  # a series that starts at 0 shows its first increase
+            self.refusals(reason)
+        for classifier in classifiers:
+            identity.labels(classifier.name, classifier.digest[:16], VERSION).set(1)
+            self._predictions(classifier.name, UNKNOWN)
+            if classifier.report and classifier.report.accuracy is not None:
+                accuracy.labels(classifier.name).set(classifier.report.accuracy)
+
+    def answered(self, route: str, status: int, seconds: float) -> None:
+        self._requests(route, status).inc()
+        self._latency(route).observe(seconds)
+
+    def predicted(self, model: str, labels: Sequence[str]) -> None:
+        self._batch(model).observe(len(labels))
+        for label in set(labels):
+            self._predictions(model, label).inc(labels.count(label))
+
+    def export(self) -> tuple[bytes, str]:
+        """The text format and its media type. Every version of Prometheus reads it."""
+        return generate_latest(self._registry), CONTENT_TYPE_PLAIN_0_0_4

@@ -1,0 +1,27 @@
+"""`GET /healthz` and `GET /readyz`."""
+
+from fastapi import APIRouter, Request
+from typing_extensions import TypedDict
+
+from app.errors import RefusalError, documented
+from app.protocol import CONNECTION
+
+router = APIRouter(tags=["probes"])
+
+
+class Status(TypedDict):
+    status: str
+
+
+@router.get("/healthz", openapi_extra={"security": []})
+async def alive() -> Status:
+    """The process answers."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz", responses=documented(503), openapi_extra={"security": []})
+async def ready(request: Request) -> Status:
+    """The models are warm (the port opens only after that), and the server is not shutting down."""
+    if request.scope[CONNECTION].draining:
+        raise RefusalError(503, "The server is shutting down. Use another replica.", {"Retry-After": "1"})
+    return {"status": "ready"}

@@ -1,0 +1,66 @@
+"""The server's settings: each is a `TENFOLD_*` variable, and the commonest are also `serve` options."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from model.classifier import BUILT_INS
+from model.errors import TenfoldError
+from model.images import MAX_PIXELS
+from model.manifest import Share
+
+PORT = 8000
+
+
+def _split(value: Any) -> Any:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+
+
+class Settings(BaseSettings):
+    """`docs/api.md` describes each one."""
+
+    model_config = SettingsConfigDict(env_prefix="TENFOLD_", env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(PORT, ge=0, le=65535)
+    model: Names = Field(list(BUILT_INS), min_length=1)
+    threshold: Share | None = None
+    workers: int = Field(1, ge=1)
+    threads: int | None = Field(None, ge=1)
+
+    api_key: SecretStr | None = None
+    cors_origins: Names = []
+
+    max_request_mib: float = Field(64, gt=0)
+    max_files: int = Field(256, ge=1)
+    max_pixels: int = Field(MAX_PIXELS, ge=1, le=178_000_000)  # Pillow's own limit is just above
+    upload_timeout: float = Field(15, gt=0)
+    upload_memory_mib: int = Field(256, ge=1)
+    decode_memory_mib: int = Field(960, ge=1)
+    max_queue: int = Field(1024, ge=1)
+    max_connections: int = Field(2048, ge=1)
+    drain_seconds: int = Field(1, ge=0)
+
+    log_format: Literal["text", "json"] = "text"
+    access_log: bool = True
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, value: Any) -> Any:
+        """Kubernetes sets TENFOLD_PORT=tcp://... in the pods of a Service named tenfold."""
+        return PORT if str(value).startswith("tcp://") else value
+
+
+def read_settings(**options: Any) -> Settings:
+    """Options that are not None win over the environment."""
+    try:
+        return Settings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        source = f"--{name}" if options.get(name) is not None else f"TENFOLD_{name.upper()}"
+        raise TenfoldError(f"{source} cannot be {problem['input']!r}: {problem['msg']}.") from None
