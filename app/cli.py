@@ -2,9 +2,9 @@
 
 import os
 import sys
-from enum import StrEnum
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -20,12 +20,6 @@ Threshold = Annotated[
 ]
 Output = Annotated[Path, Option("--output", "-o", help="The model file to write.")]
 Force = Annotated[bool, Option("--force", help="Replace the output file if it exists.")]
-
-
-class Layout(StrEnum):
-    TABLE = "table"
-    JSONL = "jsonl"
-    CSV = "csv"
 
 
 def _show_version(asked: bool) -> None:
@@ -68,7 +62,7 @@ def serve(
 def classify(
     paths: Annotated[list[str], Argument(help="Pictures, folders of them, or - for one on standard input.")],
     model: Model = "default",
-    layout: Annotated[Layout, Option("--format")] = Layout.TABLE,
+    layout: Annotated[Literal["table", "jsonl", "csv"], Option("--format")] = "table",
     threshold: Threshold = None,
 ) -> None:
     """Classify files, with no server. Exits with 1 if any could not be read."""
@@ -113,6 +107,91 @@ def evaluate(
         print(report.model_dump_json())
     else:
         show_report(report)
+
+
+@cli.command("import")
+def import_(
+    file: Annotated[Path, Argument(help="The classic network's .mat file, or any ONNX image classifier.")],
+    output: Output,
+    classes: Annotated[Path | None, Option(help="A text file: one class a line, in output order.")] = None,
+    size: Annotated[int | None, Option(help="The input's side, where the graph leaves it open.")] = None,
+    mean: Annotated[
+        str | None, Option(help="Of pixels from 0 to 1: R,G,B or one for all.", show_default="ImageNet's")
+    ] = None,
+    deviation: Annotated[str | None, Option("--deviation", "--std", show_default="ImageNet's")] = None,
+    crop: Annotated[
+        float | None, Option(help="Keep this central share, such as 0.875.", show_default="squash")
+    ] = None,
+    resample: Annotated[Literal["bicubic", "bilinear"], Option("--filter")] = "bicubic",
+    outputs: Annotated[
+        Literal["logits", "probabilities"] | None,
+        Option(help="What the graph gives.", show_default="found by running it"),
+    ] = None,
+    data: Annotated[list[Path] | None, Option("--evaluate", help="Labelled pictures, for /metrics.")] = None,
+    force: Force = False,
+) -> None:
+    """Turn someone else's network into a Tenfold model."""
+    from app.terminal import Terminal, show_written
+    from model import importing, modelfile
+    from model.datasets import open_dataset
+    from model.evaluation import evaluate
+
+    modelfile.check_destination(output, force)
+    terminal, datasets = Terminal(), [open_dataset(path) for path in data or []]
+    options = importing.Options(classes, size, mean, deviation, crop, resample, outputs)
+    classifier = importing.convert(file, options, terminal)
+    report = evaluate(classifier, datasets, terminal) if datasets else None
+    modelfile.save(modelfile.with_report(classifier, report) if report else classifier.file, output, force)
+    show_written(output, report)
+
+
+@cli.command()
+def learn(
+    folder: Annotated[
+        Path, Argument(help="One folder for each class, and perhaps `unknown`; or a zip or tar.")
+    ],
+    output: Output,
+    backbone: Annotated[
+        str | None, Option(help="A Hugging Face name, or a local folder.", show_default="MobileNetV4-Conv-S")
+    ] = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+    force: Force = False,
+) -> None:
+    """Learn your own classes from a few photos each. Downloads a 15 MB backbone from Hugging Face, once."""
+    from app.terminal import Terminal, show_suspects, show_written
+    from model import learn, modelfile
+    from model.datasets import open_dataset
+
+    modelfile.check_destination(output, force)
+    learnt = learn.learn(open_dataset(folder, training=True), backbone, seed, Terminal())
+    modelfile.save(learnt.file, output, force)
+    show_suspects(learnt.suspects)
+    show_written(output, learnt.report)
+
+
+@cli.command()
+def train(
+    recipe: Annotated[Path, Argument(help="A TOML recipe; see docs/training.md.")],
+    output: Output,
+    seed: Annotated[int | None, Option(min=0, max=2**32 - 1, show_default="the recipe's")] = None,
+    device: Annotated[Literal["cpu", "cuda"] | None, Option(show_default="cuda if there is one")] = None,
+    force: Force = False,
+) -> None:
+    """Train a network from a recipe. Run the same command again to resume. Needs the `train` extra."""
+    from app.terminal import Terminal, show_written
+    from model import modelfile
+    from model.training.recipe import read_recipe
+
+    modelfile.check_destination(output, force)
+    plan = read_recipe(recipe)
+    if not find_spec("torch") or (plan.teacher and plan.teacher.hub and not find_spec("transformers")):
+        raise TenfoldError(
+            "Training needs the `train` extra. In Tenfold's folder, run: pip install '.[train]'"
+        )
+    from model.training.train import train
+
+    plan = plan if seed is None else plan.model_copy(update={"seed": seed})
+    show_written(output, train(plan, output, force, device, Terminal()))
 
 
 def main() -> None:

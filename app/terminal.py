@@ -1,7 +1,9 @@
 """Progress and results, for a person at a terminal."""
 
+import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from model.progress import Item, Progress
 from model.report import Report
@@ -100,3 +102,18 @@ def show_report(report: Report) -> None:
             for level, row in sorted(levels.items())
         ),
     )
+
+
+def show_suspects(suspects: Sequence[tuple[str, str, float]]) -> None:
+    if suspects:
+        rows = ([name, guess, _percent(chance)] for name, guess, chance in suspects)
+        _print_table("Most likely misfiled", ["", "looks like", "confidence"], rows)
+
+
+def show_written(path: Path, report: Report | None) -> None:
+    quoted = plain(shlex.quote(str(path)))
+    if report:
+        show_report(report)
+    else:
+        print(f"For /metrics, measure it with: tenfold evaluate DATA --model {quoted} --save")
+    print(f"Wrote {quoted}. Serve it with: tenfold serve --model {quoted}")

@@ -1,5 +1,6 @@
 """A model file, opened for use with ONNX Runtime."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,9 +43,11 @@ class Classifier:
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         version = self.metadata.get(keys.FORMAT_KEY)
         if version is None:
-            raise ModelError("is plain ONNX, not a Tenfold model. Convert it with `tenfold import`")
+            raise ModelError("it is plain ONNX, not a Tenfold model. Convert it with `tenfold import`")
         if version != str(keys.FORMAT):
-            raise ModelError(f"has format {version!r}, but this release reads {keys.FORMAT}. Upgrade Tenfold")
+            raise ModelError(
+                f"it has format {version!r}, but this release reads {keys.FORMAT}. Upgrade Tenfold"
+            )
 
         self.manifest = Manifest.model_validate_json(self.metadata[keys.MANIFEST_KEY])
         self.classes = self.manifest.classes
@@ -55,15 +58,17 @@ class Classifier:
         stored = None if self.stale else self.metadata.get(keys.EVALUATION_KEY)
         self.report = Report.model_validate_json(stored) if stored else None
 
-        self._input = self._session.get_inputs()[0].name
+        (source,) = self._session.get_inputs()
+        self._input: str = source.name
+        self._fixed_batch = source.shape[0] if isinstance(source.shape[0], int) else None
         warm = self.outputs([np.zeros((self.framing.height, self.framing.width, 3), np.uint8)])
         count = len(self.classes)
         if warm.shape not in {(1, count), (1, count + 1)}:
             raise ModelError(
-                f"has {warm.size} outputs for {count} classes. Give it one class for each output"
+                f"it has {warm.size} outputs for {count} classes. Give it one class for each output"
             )
         if not (warm.min() >= 0 and abs(warm.sum() - 1) < 0.01):
-            raise ModelError("does not output probabilities. Restore it, or import it again as logits")
+            raise ModelError("it does not output probabilities. Restore it, or import it again as logits")
 
     @classmethod
     def load(cls, model: str) -> "Classifier":
@@ -74,7 +79,7 @@ class Classifier:
             remedy = f"Give a .onnx file or one of: {', '.join(BUILT_INS)}"
             raise ModelError(f"Cannot read the model {path}: {error.strerror}. {remedy}.") from None
         except ModelError as error:
-            raise ModelError(f"The model {path} {error}.") from None
+            raise ModelError(f"Cannot use the model {path}: {error}.") from None
         except Exception as error:  # ONNX Runtime's exceptions share no narrower base
             reason = (
                 "its metadata is invalid"
@@ -85,7 +90,11 @@ class Classifier:
 
     def outputs(self, pixels: Sequence[Array] | Array) -> Array:
         """The graph's own output, for pictures that are already framed."""
-        return np.asarray(self._session.run(None, {self._input: np.asarray(pixels)})[0])
+        batch, size = np.asarray(pixels), self._fixed_batch
+        if size is None or size == len(batch):
+            return np.asarray(self._session.run(None, {self._input: batch})[0])
+        filled = np.resize(batch, (math.ceil(len(batch) / size), size, *batch.shape[1:]))  # repeats pictures
+        return np.concatenate([self.outputs(part) for part in filled])[: len(batch)]
 
     def score(self, pixels: Sequence[Array] | Array) -> Scores:
         return Scores(self.outputs(pixels), len(self.classes))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from model.errors import ModelError
-from model.layers import LAYER_TYPES, Array, Layer, Residual, Shape, output_shape
+from model.layers import LAYER_TYPES, Array, Convolve, Layer, Residual, Shape, output_shape
 
 Description = list[dict[str, Any]]
 
@@ -41,6 +41,15 @@ class Network:
     def __call__(self, pixels: Array, dtype: DTypeLike = np.float32) -> Array:
         *_, output = self.trace(pixels, dtype)
         return output
+
+
+def fold_batch_norm(
+    layer: Convolve, scale: Array, shift: Array, mean: Array, variance: Array, epsilon: float = 1e-5
+) -> Convolve:
+    """One convolution that equals `layer` followed by a batch normalisation."""
+    gain = scale / np.sqrt(variance + epsilon)
+    weight, bias = layer.kernel * gain.reshape(-1, 1, 1, 1), (layer.bias - mean) * gain + shift
+    return dataclasses.replace(layer, weight=weight, bias=bias, step=None)
 
 
 def describe(layers: Iterable[Layer], name_of: Callable[[Array], str]) -> Description:

@@ -1,6 +1,7 @@
 """Labelled pictures, from whatever form the user has them in. Read as a stream, never held whole."""
 
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,8 +13,9 @@ from model.datasets.sample import Sample
 from model.errors import DataError, PictureError
 from model.manifest import UNKNOWN, folded
 
-__all__ = ["Dataset", "Sample", "open_dataset"]
+__all__ = ["Dataset", "Sample", "class_names", "open_dataset"]
 
+MAX_CLASSES = 1000
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 ARCHIVE_SUFFIXES = {".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".mat"}
 
@@ -89,3 +91,14 @@ def open_dataset(path: Path, training: bool = False) -> Dataset:
                 )
 
     return Dataset(name, counts, samples)
+
+
+def class_names(labels: Iterable[str]) -> list[str]:
+    """The classes for a new model, in order, one spelling of each."""
+    spellings = {folded(label): label.strip() for label in sorted(labels, reverse=True)}
+    classes = [
+        unicodedata.normalize("NFC", name) for key, name in sorted(spellings.items()) if key != UNKNOWN
+    ]
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise DataError(f"The data has {len(classes)} class folder(s). Give it from 2 to {MAX_CLASSES:,}.")
+    return classes

@@ -1,0 +1,28 @@
+"""Making confidence mean what it says."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from model.layers import Array, FullConnect
+
+
+def fit_sharpness(logits: Array, truth: Array) -> float:
+    """The factor on the logits (1 / temperature) that best predicts held-out labels.
+
+    As in Platt scaling, n pictures support no more than (n + 1) / (n + 2): a small set with no mistakes
+    does not make the model certain.
+    """
+    doubt = 1 / (len(truth) + 2)
+
+    def loss(log_factor: float) -> float:
+        log_p = log_softmax(logits * np.exp(log_factor), axis=1)
+        return float(-(1 - doubt) * log_p[np.arange(len(truth)), truth].mean() - doubt * log_p.mean())
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-3, 4), method="bounded").x))
+
+
+def sharpened(head: FullConnect, factor: float) -> FullConnect:
+    return replace(head, weight=head.weight * factor, bias=head.bias * factor)

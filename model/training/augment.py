@@ -1,0 +1,90 @@
+"""Random changes to a batch of pictures, whose values run from 0 to 1."""
+
+import math
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from model.training.recipe import Augment
+
+Choice = TypeVar("Choice")
+
+
+def _uniform(x: Tensor, low: float, high: float) -> Tensor:
+    """One number for each picture."""
+    return torch.empty(len(x), 1, 1, 1, device=x.device).uniform_(low, high)
+
+
+def _sometimes(x: Tensor, chance: float) -> Tensor:
+    return _uniform(x, 0, 1) < chance
+
+
+def _one_of(*options: Choice) -> Choice:
+    return options[int(torch.randint(len(options), ()))]
+
+
+def resized(x: Tensor, side: int) -> Tensor:
+    """With either of the filters that users' own software shrinks and enlarges by."""
+    if x.shape[-1] == side:
+        return x
+    return functional.interpolate(x, side, mode=_one_of("bicubic", "bilinear"), antialias=True).clamp(0, 1)
+
+
+def blanks(count: int, side: int, device: torch.device) -> Tensor:
+    """Flat colours, gradients and noise: pictures of nothing."""
+    colour = torch.rand(count, 3, 1, 1, device=device)
+    colour = torch.where(_sometimes(colour, 0.4), colour[:, :1].round(), colour)  # black or white
+    grain = _one_of(2, 4, 8, 32, side)
+    noise = torch.rand(count, 3, grain, grain, device=device)
+    noise = functional.interpolate(noise, side, mode=_one_of("bilinear", "nearest"))
+    return torch.lerp(colour, noise, _uniform(colour, -0.6, 1.4).clamp(0, 1))
+
+
+def _warp(x: Tensor, settings: Augment) -> Tensor:
+    zoom, stretch = (
+        _uniform(x, 1 - settings.zoom, 1 + settings.zoom),
+        (_uniform(x, -0.5, 0.5) * settings.zoom).exp(),
+    )
+    across, down = zoom * stretch, zoom / stretch
+    angle = _uniform(x, -1, 1) * math.radians(settings.rotate) * _sometimes(x, 0.35)
+    left, top = (_uniform(x, -1, 1) * ((1 - scale).abs() + 2 * settings.shift) for scale in (across, down))
+    rows = [across * angle.cos(), -down * angle.sin(), left, across * angle.sin(), down * angle.cos(), top]
+    grid = functional.affine_grid(torch.cat(rows, dim=1).view(-1, 2, 3), list(x.shape), align_corners=False)
+    warped = functional.grid_sample(x, grid, padding_mode="reflection", align_corners=False)
+    # Some get a plain border instead, as screenshots and product photos have.
+    border = (grid.abs().amax(dim=-1) > 1).unsqueeze(1) & _sometimes(x, 0.3)
+    return torch.where(border, _sometimes(x, 0.7).float(), warped)
+
+
+def _recolour(x: Tensor, amount: float) -> Tensor:
+    saturation, contrast, brightness = (_uniform(x, 1 - amount, 1 + amount) for _ in range(3))
+    x = torch.lerp(x.mean(dim=1, keepdim=True), x, saturation * _sometimes(x, 0.95))
+    x = torch.lerp(x.mean(dim=(1, 2, 3), keepdim=True), x, contrast)
+    return (x * brightness).clamp(0, 1)
+
+
+def _mix(x: Tensor, targets: Tensor, chance: float) -> tuple[Tensor, Tensor]:
+    """Blends another picture in (mixup) or pastes a square of it (CutMix); the targets follow in proportion."""
+    side = x.shape[-1]
+    if _one_of(True, False):
+        mask = _uniform(x, 0, 0.5)
+    else:
+        size = int(torch.randint(side // 4, side * 7 // 10 + 1, ()))
+        top, left = torch.randint(side - size + 1, (2,)).tolist()
+        mask = x.new_zeros(1, 1, side, side)
+        mask[..., top : top + size, left : left + size] = 1
+    mask = mask * _sometimes(x, chance)
+    others = torch.randperm(len(x), device=x.device)
+    return torch.lerp(x, x[others], mask), torch.lerp(targets, targets[others], mask.mean(dim=(2, 3)))
+
+
+def augmented(x: Tensor, targets: Tensor, settings: Augment) -> tuple[Tensor, Tensor]:
+    if settings.mirror:
+        x = torch.where(_sometimes(x, 0.5), x.flip(-1), x)
+    if settings.zoom or settings.shift or settings.rotate:
+        x = _warp(x, settings)
+    if settings.colour:
+        x = _recolour(x, settings.colour)
+    return _mix(x, targets, settings.mix) if settings.mix else (x, targets)

@@ -1,0 +1,98 @@
+"""A recipe's pictures: their classes, and which are held out."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from model.datasets import Dataset, Sample, class_names, open_dataset
+from model.errors import DataError, ModelError, TenfoldError
+from model.evaluation import label_indices
+from model.manifest import UNKNOWN, folded
+from model.training.recipe import Recipe
+
+UNLABELLED = "unlabelled"
+NO_LABEL = -1
+
+
+def _part(dataset: Dataset, title: str, chosen: dict[str, str], others: bool = False) -> Dataset:
+    """The samples named in `chosen`, or with `others` all the rest."""
+
+    def samples() -> Iterator[Sample]:
+        return (sample for sample in dataset.samples() if (sample.name in chosen) != others)
+
+    counts = Counter(chosen.values())
+    return Dataset(f"{dataset.name} ({title})", dataset.counts - counts if others else counts, samples)
+
+
+def _opened(key: str, path: Path, training: bool) -> Dataset:
+    try:
+        return open_dataset(path, training)
+    except TenfoldError as error:
+        raise DataError(f"`{key}`: {error}") from None
+
+
+class Corpus:
+    """Checks the data against the recipe without decoding any of it."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        keys = {part.path: f"data[{number}].path" for number, part in enumerate(recipe.data, 1)}
+        whole = {path: _opened(key, path, training=True) for path, key in keys.items()}
+        self.tests = [_opened("evaluate", path, training=False) for path in recipe.evaluate]
+        labels = {label for dataset in whole.values() for label in dataset.counts}
+        unlabelled = {label for label in labels if folded(label) == UNLABELLED}
+        self.classes = recipe.classes or class_names(labels - unlabelled)
+        self.places = label_indices(labels - unlabelled, self.classes) | dict.fromkeys(unlabelled, NO_LABEL)
+        label_indices({label for dataset in self.tests for label in dataset.counts}, self.classes)
+
+        has_unknown = len(self.classes) in self.places.values()
+        wanted = recipe.network.none_of_them
+        self.outputs = len(self.classes) + (has_unknown if wanted is None else wanted)
+        if missing := [name for place, name in enumerate(self.classes) if place not in self.places.values()]:
+            raise DataError(f"`classes`: the data has no pictures of {missing[0]!r}.")
+        if wanted is not None and wanted != has_unknown and not (wanted and recipe.augment.blanks):
+            raise ModelError(
+                f"`network.none_of_them` must be true exactly when the data has an {UNKNOWN!r} folder."
+            )
+        if recipe.augment.blanks and self.outputs == len(self.classes):
+            raise ModelError("`augment.blanks` needs `network.none_of_them`.")
+        if unlabelled and not recipe.teacher:
+            raise ModelError(f"`teacher` is needed to label the pictures in the {UNLABELLED!r} folder.")
+
+        self.training: dict[Path, Dataset] = {}
+        self.calibration: list[Dataset] = []
+        self._fingerprint = hashlib.sha256()
+        for path, dataset in whole.items():
+            self._split(path, dataset, recipe)
+        if not all(any(part.counts for part in parts) for parts in (self.calibration, self.tests)):
+            raise DataError(
+                "`holdout` leaves no pictures to calibrate or report on. Add pictures, or raise it."
+            )
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when a file is added, removed, renamed or refiled."""
+        return self._fingerprint.hexdigest()
+
+    def _split(self, path: Path, dataset: Dataset, recipe: Recipe) -> None:
+        """Holds out a share of each class. With no `evaluate` data, half of those are kept for the report."""
+        by_label = defaultdict[str, list[str]](list)
+        for sample in dataset.samples():
+            by_label[sample.label].append(sample.name)
+        held: list[tuple[str, str]] = []
+        random = np.random.default_rng(recipe.seed)
+        for label, names in sorted(by_label.items()):
+            names.sort()
+            self._fingerprint.update(repr([label, [Path(name).name for name in names]]).encode())
+            if self.places.get(label, NO_LABEL) != NO_LABEL:
+                count = round(len(names) * recipe.holdout)
+                held += [(names[i], label) for i in random.permutation(len(names))[:count]]
+        self.training[path] = _part(dataset, "training", dict(held), others=True)
+        if held:
+            self.calibration.append(
+                _part(dataset, "calibration", dict(held if recipe.evaluate else held[::2]))
+            )
+        if held and not recipe.evaluate:
+            self.tests.append(_part(dataset, "held out", dict(held[1::2])))

@@ -1,0 +1,183 @@
+"""The layer list in PyTorch, and back. Property tests hold it equal to the NumPy definition."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from model import layers as kinds
+from model.layers import Array, Layer, pair
+from model.network import fold_batch_norm
+from model.quantize import MAX_LEVEL
+
+
+def _tensor(array: Array | tuple[float, ...]) -> Tensor:
+    return torch.from_numpy(np.array(array, np.float32))
+
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.detach().cpu().contiguous().numpy().copy()
+
+
+class Step(nn.Module):
+    """One layer. `export` gives it back with what it has learnt."""
+
+    def export(self) -> Layer:
+        raise NotImplementedError
+
+
+class Fixed(Step):
+    def __init__(self, layer: Layer, function: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.layer, self.function = layer, function
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.function(x)
+
+    def export(self) -> Layer:
+        return self.layer
+
+
+class Normalize(Step):
+    def __init__(self, layer: kinds.Normalize) -> None:
+        super().__init__()
+        self.layer = layer
+        self.mean = nn.Buffer(_tensor(layer.mean).view(-1, 1, 1))
+        self.deviation = nn.Buffer(_tensor(layer.deviation).view(-1, 1, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x / 255 - self.mean) / self.deviation
+
+    def export(self) -> Layer:
+        return self.layer
+
+
+class Convolve(Step):
+    """A layer with int8 levels trains a float kernel, rounded on the way forward only."""
+
+    def __init__(self, layer: kinds.Convolve) -> None:
+        super().__init__()
+        self.layer = layer
+        self.weight, self.bias = nn.Parameter(_tensor(layer.kernel)), nn.Parameter(_tensor(layer.bias))
+        self.step = None if layer.step is None else nn.Buffer(_tensor(layer.step).view(-1, 1, 1, 1))
+        self.norm: nn.BatchNorm2d | None = None
+
+    def _levels(self, step: Tensor) -> Tensor:
+        exact = (self.weight / step).clamp(-MAX_LEVEL - 0.49, MAX_LEVEL + 0.49)
+        return exact + (exact.round() - exact).detach()
+
+    def forward(self, x: Tensor) -> Tensor:
+        kernel = self.weight if self.step is None else self._levels(self.step) * self.step
+        bias = self.bias if self.norm is None else None
+        x = functional.conv2d(
+            x, kernel, bias, pair(self.layer.stride), pair(self.layer.padding), 1, self.layer.groups
+        )
+        return x if self.norm is None else self.norm(x)
+
+    @torch.no_grad()
+    def add_norm(self, x: Tensor, keep_function: bool) -> None:
+        """With `keep_function`, the norm is set so that on pictures like `x` nothing changes at first."""
+        norm = nn.BatchNorm2d(len(self.bias)).to(x.device)
+        if keep_function:
+            variance, mean = torch.var_mean(self.forward(x), dim=(0, 2, 3))
+            # A kernel's scale is now free. At length 1 every channel feels the learning rate alike.
+            length = self.weight.flatten(1).norm(dim=1).clamp(min=1e-6)
+            self.weight /= length.view(-1, 1, 1, 1)
+            statistics = {"running_mean": (mean - self.bias) / length, "running_var": variance / length**2}
+            scale = (statistics["running_var"] + norm.eps).sqrt() * length
+            norm.load_state_dict(norm.state_dict() | statistics | {"weight": scale, "bias": mean})
+        self.bias.zero_().requires_grad_(False)
+        self.norm = norm
+
+    def export(self) -> Layer:
+        if self.step is not None:
+            return replace(
+                self.layer, weight=_array(self._levels(self.step).round().char()), bias=_array(self.bias)
+            )
+        layer = replace(self.layer, weight=_array(self.weight), bias=_array(self.bias))
+        if self.norm is None:
+            return layer
+        state = self.norm.state_dict()
+        return fold_batch_norm(
+            layer, *(_array(state[k]) for k in ("weight", "bias", "running_mean", "running_var"))
+        )
+
+
+class FullConnect(Step):
+    def __init__(self, layer: kinds.FullConnect) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(_tensor(layer.weight)), nn.Parameter(_tensor(layer.bias))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.linear(x.flatten(1), self.weight, self.bias)
+
+    def export(self) -> Layer:
+        return kinds.FullConnect(_array(self.weight), _array(self.bias))
+
+
+class Residual(Step):
+    def __init__(self, layer: kinds.Residual) -> None:
+        super().__init__()
+        self.body = to_torch(layer.layers)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.add(x, self.body(x))
+
+    def export(self) -> Layer:
+        return kinds.Residual(tuple(from_torch(self.body)))
+
+
+def _function(layer: Layer) -> Callable[[Tensor], Tensor]:
+    match layer:
+        case kinds.Relu():
+            return torch.relu
+        case kinds.LeakyRelu():
+            return partial(functional.leaky_relu, negative_slope=layer.slope)
+        case kinds.MaxPool() | kinds.AvgPool():
+            pool = functional.max_pool2d if isinstance(layer, kinds.MaxPool) else functional.avg_pool2d
+            return partial(pool, kernel_size=pair(layer.window), stride=pair(layer.stride))
+        case kinds.GlobalMaxPool():
+            return partial(torch.amax, dim=(2, 3), keepdim=True)
+        case kinds.GlobalAvgPool():
+            return partial(torch.mean, dim=(2, 3), keepdim=True)
+        case kinds.Softmax():
+            return partial(torch.softmax, dim=1)
+        case kinds.Round(step=step, zero=zero):
+            return lambda x: torch.fake_quantize_per_tensor_affine(x, step, zero, 0, 255)
+    raise NotImplementedError(layer.type)
+
+
+def _step(layer: Layer) -> Step:
+    match layer:
+        case kinds.Normalize():
+            return Normalize(layer)
+        case kinds.Convolve():
+            return Convolve(layer)
+        case kinds.FullConnect():
+            return FullConnect(layer)
+        case kinds.Residual():
+            return Residual(layer)
+    return Fixed(layer, _function(layer))
+
+
+def to_torch(layers: Iterable[Layer]) -> nn.Sequential:
+    return nn.Sequential(*map(_step, layers))
+
+
+def from_torch(steps: nn.Sequential) -> list[Layer]:
+    return [step.export() for step in steps if isinstance(step, Step)]
+
+
+@torch.no_grad()
+def add_batch_norms(steps: nn.Sequential, x: Tensor, keep_function: bool) -> None:
+    """After each convolution. Leaves the modules in evaluation mode."""
+    for step in steps:
+        if isinstance(step, Residual):
+            add_batch_norms(step.body, x, keep_function)
+        elif isinstance(step, Convolve):
+            step.add_norm(x, keep_function)
+        x = step.eval()(x)

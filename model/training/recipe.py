@@ -1,0 +1,203 @@
+"""A training recipe, read from TOML. `docs/training.md` describes every key."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from model.errors import ModelError
+from model.manifest import Card, Record, Share, Side
+
+
+def _beside_recipe(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or "", path.expanduser())
+
+
+def _local_or_name(source: str, info: ValidationInfo) -> str:
+    """A file or folder beside the recipe if there is one; otherwise a built-in's or a hub's name."""
+    path = _beside_recipe(Path(source), info)
+    return (
+        str(path.absolute())
+        if path.exists() and ("/" in source or "." in source or path.is_dir())
+        else source
+    )
+
+
+Place = Annotated[Path, AfterValidator(_beside_recipe)]
+Origin = Annotated[str, AfterValidator(_local_or_name)]
+Span = PositiveInt | tuple[PositiveInt, PositiveInt]
+
+
+class Section(Record):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    def exactly_one(self, *keys: str) -> Self:
+        if sum(getattr(self, key) is not None for key in keys) != 1:
+            raise ValueError(f"give exactly one of {', '.join(keys)}")
+        return self
+
+
+class PlainSpec(Section):
+    type: Literal["normalize", "relu", "global_maxpool", "global_avgpool", "softmax"]
+
+
+class LeakySpec(Section):
+    type: Literal["leaky_relu"]
+    slope: Share = 0.01
+
+
+class PoolSpec(Section):
+    type: Literal["maxpool", "avgpool"]
+    window: Span = 2
+    stride: Span = 2
+
+
+class ConvolveSpec(Section):
+    type: Literal["convolve"]
+    outputs: PositiveInt
+    window: Span = 3
+    stride: Span = 1
+    padding: NonNegativeInt | tuple[NonNegativeInt, NonNegativeInt] | None = None
+    groups: PositiveInt = 1
+
+
+class FullConnectSpec(Section):
+    type: Literal["fullconnect"]
+    outputs: PositiveInt | None = None
+
+
+class ResidualSpec(Section):
+    type: Literal["residual"]
+    layers: list["Spec"]
+
+
+Spec = Annotated[
+    PlainSpec | LeakySpec | PoolSpec | ConvolveSpec | FullConnectSpec | ResidualSpec,
+    Field(discriminator="type"),
+]
+
+
+class NetworkSection(Section):
+    size: Side | None = None
+    layers: list[Spec] | None = None
+    model: Origin | None = None
+    backbone: Origin | None = None
+    none_of_them: bool | None = None
+
+    @model_validator(mode="after")
+    def _one_start(self) -> Self:
+        if self.size is None and self.model is None:
+            raise ValueError("give `size`, the side of the input in pixels")
+        return self.exactly_one("layers", "model", "backbone")
+
+
+class DataSection(Section):
+    path: Place
+    side: Side | None = None
+    jpeg: bool = False
+    shares: dict[Literal["known", "unknown", "unlabelled"], PositiveFloat] | None = None
+
+
+class Augment(Section):
+    mirror: bool = True
+    zoom: Annotated[float, Field(ge=0, lt=1)] = 0
+    shift: Share = 0
+    rotate: Annotated[float, Field(ge=0, le=180)] = 0
+    colour: Share = 0
+    mix: Share = 0
+    blanks: Annotated[float, Field(ge=0, le=0.5)] = 0
+
+
+class Schedule(Section):
+    steps: PositiveInt | None = None
+    epochs: PositiveFloat | None = None
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.03
+    warm_up: Annotated[float, Field(gt=0, lt=1)] = 0.03
+
+    @model_validator(mode="after")
+    def _one_length(self) -> Self:
+        return self.exactly_one("steps", "epochs")
+
+    def length(self, steps_per_epoch: float) -> int:
+        return self.steps or max(round((self.epochs or 0) * steps_per_epoch), 1)
+
+
+class Training(Schedule):
+    batch: Annotated[int, Field(ge=2)] = 128
+    batch_norm: bool = True
+
+
+class TeacherSection(Section):
+    model: Origin | None = None
+    hub: Origin | None = None
+    size: Side = 168
+    tuning: Schedule | None = None
+    temperature: PositiveFloat = 2
+    label_weight: NonNegativeFloat = 0.25
+    feature_weight: NonNegativeFloat = 4
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.hub is None) != (self.tuning is None):
+            raise ValueError("`hub` and `tuning` go together")
+        return self.exactly_one("model", "hub")
+
+
+class Recipe(Section):
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    classes: list[str] | None = None
+    holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.2
+    evaluate: list[Place] = []
+    checkpoint_seconds: NonNegativeFloat = 30
+    network: NetworkSection
+    data: list[DataSection] = Field(min_length=1)
+    augment: Augment = Augment()
+    training: Training
+    teacher: TeacherSection | None = None
+    int8: Schedule | None = None
+    card: Card | None = None
+
+
+def _key(location: tuple[int | str, ...], given: Any) -> str:
+    """The place as the user wrote it, without the names that pydantic gives to the members of a union."""
+    key = ""
+    for part in location:
+        if isinstance(given, list) and isinstance(part, int):
+            key, given = f"{key}[{part + 1}]", given[part] if part < len(given) else None
+        elif isinstance(given, dict) and part != given.get("type"):
+            key, given = f"{key}.{part}", given.get(part)
+    return key.lstrip(".")
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        given = tomllib.loads(path.read_text("utf-8-sig"))
+        return Recipe.model_validate(given, context=path.parent)
+    except OSError as error:
+        raise ModelError(f"Cannot read the recipe {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ModelError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ModelError(f"{path} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        mistakes = {
+            _key(each["loc"], given): "there is no such key"
+            if each["type"] == "extra_forbidden"
+            else each["msg"]
+            for each in error.errors()
+        }
+        listed = "; ".join(f"`{key}`: {text.removeprefix('Value error, ')}" for key, text in mistakes.items())
+        raise ModelError(f"{path}: {listed}.") from None
