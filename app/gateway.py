@@ -38,13 +38,13 @@ class Gateway:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self.app = app
         self.settings = settings
-        self._key = settings.api_key.get_secret_value().strip().encode() if settings.api_key else None
+        self._key = settings.api_key.get_secret_value().encode() if settings.api_key else None
         self._log = AccessLog(settings) if settings.access_log else None
         self._id_prefix, self._ids = secrets.token_hex(4).encode(), itertools.count(1)
         self._inner: ASGIApp = self._answer
         if settings.cors_origins:
             origins = [origin.rstrip("/") for origin in settings.cors_origins]
-            exposed = ["X-Request-ID", "Retry-After", "ETag"]
+            exposed = ["X-Request-ID", "Retry-After", "ETag", "X-Label"]
             self._inner = CORSMiddleware(
                 self._answer, origins, ["GET", "POST"], ["*"], expose_headers=exposed
             )

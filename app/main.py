@@ -14,7 +14,7 @@ from app import VERSION
 from app.errors import Problem
 from app.gateway import Gateway
 from app.logs import logger
-from app.routes import classify, metrics, models, pages, probes
+from app.routes import classify, insight, metrics, models, pages, probes
 from app.service import Service
 from app.settings import Settings
 from model.classifier import Classifier
@@ -56,7 +56,7 @@ def create_app(settings: Settings, classifiers: Sequence[Classifier]) -> Gateway
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     api.needs_key = settings.api_key is not None
-    for routes in (classify, metrics, models, probes, pages):
+    for routes in (classify, metrics, insight, models, probes, pages):
         api.include_router(routes.router)
     pages.mount_static(api)
     return Gateway(api, settings)

@@ -48,6 +48,14 @@ class Settings(BaseSettings):
     log_format: Literal["text", "json"] = "text"
     access_log: bool = True
 
+    @field_validator("api_key", mode="before")
+    @classmethod
+    def _trim(cls, value: Any) -> Any:
+        """A key read from a file or a Kubernetes secret often ends with a line break."""
+        if isinstance(value, str) and not (value := value.strip()):
+            raise ValueError("it is blank")
+        return value
+
     @field_validator("port", mode="before")
     @classmethod
     def _ignore_service_link(cls, value: Any) -> Any:

@@ -144,6 +144,7 @@ class Body:
 
     def __exit__(self, *_: object) -> None:
         self._room.held -= self._size
+        self.forget()
 
     async def picture(self) -> bytes:
         return (await self._files(1, _several))[0].data

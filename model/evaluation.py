@@ -66,7 +66,8 @@ class Tally:
                 precision=_share(np.concatenate([right[answered], np.zeros(fooled.sum())])),
             )
 
-        place = np.minimum((confidence * BINS).astype(int), BINS - 1)
+        places = np.minimum((rows[:, 3] * BINS).astype(int), BINS - 1)
+        place, others = places[known], np.bincount(places[~known], minlength=BINS)
         gaps = np.bincount(place, right - confidence, minlength=BINS)
         unknown = None
         if len(other_confidence):
@@ -85,7 +86,13 @@ class Tally:
             class_accuracy=[row[i] / row.sum() if row.any() else None for i, row in enumerate(matrix)],
             top_k=[float(np.mean(rank <= k)) for k in range(min(TOP_K, count) if len(truth) else 0)],
             confidence_bins=[
-                ConfidenceBin(low=i / BINS, high=(i + 1) / BINS, count=len(hits), accuracy=_share(hits))
+                ConfidenceBin(
+                    low=i / BINS,
+                    high=(i + 1) / BINS,
+                    count=len(hits),
+                    accuracy=_share(hits),
+                    unknown=others[i],
+                )
                 for i, hits in enumerate(right[place == i] for i in range(BINS))
             ],
             calibration_error=float(np.abs(gaps).sum() / len(truth)) if len(truth) else None,

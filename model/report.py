@@ -12,8 +12,9 @@ Plot = Literal["confusion", "top-k", "confidence"]
 class ConfidenceBin(Record):
     low: float
     high: float
-    count: int
-    accuracy: float | None
+    count: int = Field(description="Pictures of known classes.")
+    accuracy: float | None = Field(description="Among those.")
+    unknown: int = Field(description="Pictures of other things.")
 
 
 class AtThreshold(Record):

@@ -1,0 +1,69 @@
+// "Inside": stepping through a picture's layers.
+
+import { latestOnly, request } from "./api.js";
+import { $, bar, element, highest, percent } from "./dom.js";
+
+const MEANINGS = {
+  normalize: "The red, green and blue channels, shifted and scaled to lie around zero.",
+  convolve: "Each channel is one filter's answer at every position.",
+  relu: "Negative values become zero, so each channel keeps only where its pattern was found.",
+  leaky_relu: "Negative values shrink almost to zero.",
+  maxpool: "Each small window keeps only its largest value.",
+  avgpool: "Each small window becomes its mean.",
+  global_maxpool: "Each channel becomes one number: its largest value.",
+  global_avgpool: "Each channel becomes one number: its mean.",
+  residual: "The block's result is added to what went into it.",
+  fullconnect: "Each score is a weighted sum of all the values before it.",
+  softmax: "The scores become probabilities that add up to 1.",
+};
+
+let layers = [];
+let names = [];
+
+function step(index) {
+  $("layer").value = index;
+  const place = $("layer").valueAsNumber;
+  const { type, shape, time, depth, picture, values } = layers[place];
+  const scored = values !== null && place >= layers.length - 2;
+  $("layer-title").textContent = `${place + 1} of ${layers.length}: ${type}${depth ? ", in a residual block" : ""}`;
+  $("layer-facts").textContent = `Output ${shape.join(" × ")} · ${time.toFixed(2)} ms in NumPy`
+    + (shape[0] > 64 && !scored ? " · first 64 channels shown" : "");
+  $("layer-meaning").textContent = MEANINGS[type];
+  $("channels").src = picture;
+  $("channels").hidden = scored;
+  $("scores").hidden = !scored;
+  if (!scored) return;
+  const low = Math.min(0, ...values);
+  const span = type === "softmax" ? 1 : Math.max(...values) - low || 1;
+  const text = (value) => (type === "softmax" ? percent(value) : value.toFixed(2));
+  const rows = highest(values.map((value, output) => [names[output] ?? "none of them", value]));
+  $("scores").replaceChildren(...rows.map(([name, v]) => element("li", {}, bar("div", name, (v - low) / span, text(v)))));
+}
+
+function note(text) {
+  $("inside-note").textContent = text;
+  $("inside-note").hidden = !text;
+  $("stepper").hidden = Boolean(text);
+  $("inside").hidden = false;
+}
+
+export const showInside = latestOnly(
+  async (signal, model, file) => {
+    if (!file) {
+      $("inside").hidden = true;
+      return;
+    }
+    const answer = await (await request("layers", { model: model.name }, file, signal)).json();
+    [layers, names] = [answer.layers, model.classes];
+    $("first-filters").hidden = !answer.filters;
+    if (answer.filters) $("filters").src = answer.filters;
+    $("layer").max = layers.length - 1;
+    step($("layer").valueAsNumber);
+    note("");
+  },
+  (error) => note(error.message),
+);
+
+$("layer").addEventListener("input", () => step($("layer").valueAsNumber));
+$("previous").addEventListener("click", () => step($("layer").valueAsNumber - 1));
+$("next").addEventListener("click", () => step($("layer").valueAsNumber + 1));
