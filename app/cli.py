@@ -15,9 +15,7 @@ from model.errors import TenfoldError
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 Model = Annotated[str, Option("--model", "-m", help="A built-in (default, classic) or a .onnx file.")]
-Threshold = Annotated[
-    float | None, Option(min=0, max=1, help='Below this confidence the label is "unknown".')
-]
+Threshold = Annotated[float | None, Option(min=0, max=1, help='Below this confidence the label is "unknown".')]
 Output = Annotated[Path, Option("--output", "-o", help="The model file to write.")]
 Force = Annotated[bool, Option("--force", help="Replace the output file if it exists.")]
 
@@ -41,14 +39,10 @@ def serve(
     port: Annotated[int | None, Option(show_default="8000")] = None,
     model: Annotated[
         list[str] | None,
-        Option(
-            "--model", "-m", help="A built-in or a .onnx file; may be repeated.", show_default="the built-ins"
-        ),
+        Option("--model", "-m", help="A built-in or a .onnx file; may be repeated.", show_default="the built-ins"),
     ] = None,
     threshold: Threshold = None,
-    workers: Annotated[
-        int | None, Option(help="Processes, for more than about four cores.", show_default="1")
-    ] = None,
+    workers: Annotated[int | None, Option(help="Processes, for more than about four cores.", show_default="1")] = None,
 ) -> None:
     """Run the HTTP service. Every option is also a TENFOLD_* variable."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the scheduler decides how cores are used
@@ -79,9 +73,7 @@ def evaluate(
     model: Model = "default",
     json: Annotated[bool, Option("--json", help="Print what /metrics returns.")] = False,
     plots: Annotated[Path | None, Option(help="Write the plots into this folder.")] = None,
-    save: Annotated[
-        bool, Option("--save", help="Store the results in the model file, for /metrics.")
-    ] = False,
+    save: Annotated[bool, Option("--save", help="Store the results in the model file, for /metrics.")] = False,
 ) -> None:
     """Measure a model on labelled pictures. A folder named `unknown` holds pictures of none of its classes."""
     from app.terminal import Terminal, show_report
@@ -119,9 +111,7 @@ def import_(
         str | None, Option(help="Of pixels from 0 to 1: R,G,B or one for all.", show_default="ImageNet's")
     ] = None,
     deviation: Annotated[str | None, Option("--deviation", "--std", show_default="ImageNet's")] = None,
-    crop: Annotated[
-        float | None, Option(help="Keep this central share, such as 0.875.", show_default="squash")
-    ] = None,
+    crop: Annotated[float | None, Option(help="Keep this central share, such as 0.875.", show_default="squash")] = None,
     resample: Annotated[Literal["bicubic", "bilinear"], Option("--filter")] = "bicubic",
     outputs: Annotated[
         Literal["logits", "probabilities"] | None,
@@ -147,9 +137,7 @@ def import_(
 
 @cli.command()
 def learn(
-    folder: Annotated[
-        Path, Argument(help="One folder for each class, and perhaps `unknown`; or a zip or tar.")
-    ],
+    folder: Annotated[Path, Argument(help="One folder for each class, and perhaps `unknown`; or a zip or tar.")],
     output: Output,
     backbone: Annotated[
         str | None, Option(help="A Hugging Face name, or a local folder.", show_default="MobileNetV4-Conv-S")
@@ -185,9 +173,7 @@ def train(
     modelfile.check_destination(output, force)
     plan = read_recipe(recipe)
     if not find_spec("torch") or (plan.teacher and plan.teacher.hub and not find_spec("transformers")):
-        raise TenfoldError(
-            "Training needs the `train` extra. In Tenfold's folder, run: pip install '.[train]'"
-        )
+        raise TenfoldError("Training needs the `train` extra. In Tenfold's folder, run: pip install '.[train]'")
     from model.training.train import train
 
     plan = plan if seed is None else plan.model_copy(update={"seed": seed})

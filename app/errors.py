@@ -19,7 +19,7 @@ from model.errors import (
 )
 
 MEDIA_TYPE = "application/problem+json"
-STATUSES = {EmptyPictureError: 400, OversizedPictureError: 413, UnsupportedPictureError: 415}
+STATUSES: dict[type, int] = {EmptyPictureError: 400, OversizedPictureError: 413, UnsupportedPictureError: 415}
 ROUTING = {
     404: "There is no such route. POST a picture to /classify, or see /docs.",
     405: "This route does not take that method. Pictures are sent with POST: see /docs.",

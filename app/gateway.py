@@ -45,9 +45,7 @@ class Gateway:
         if settings.cors_origins:
             origins = [origin.rstrip("/") for origin in settings.cors_origins]
             exposed = ["X-Request-ID", "Retry-After", "ETag", "X-Label"]
-            self._inner = CORSMiddleware(
-                self._answer, origins, ["GET", "POST"], ["*"], expose_headers=exposed
-            )
+            self._inner = CORSMiddleware(self._answer, origins, ["GET", "POST"], ["*"], expose_headers=exposed)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -70,9 +68,7 @@ class Gateway:
         if self._log and (route not in PROBES or status != 200):
             path = scope["raw_path"][:200].decode("ascii", "backslashreplace")
             milliseconds = round(seconds * 1000, 2)
-            self._log.add(
-                id=request_id.decode(), method=scope["method"], path=path, status=status, ms=milliseconds
-            )
+            self._log.add(id=request_id.decode(), method=scope["method"], path=path, status=status, ms=milliseconds)
         return None
 
     async def _live(self, scope: Scope, receive: Receive, send: Send) -> None:

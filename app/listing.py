@@ -71,9 +71,7 @@ def _table(classes: Sequence[str]) -> Writer:
     return write
 
 
-def classify_paths(
-    classifier: Classifier, paths: Sequence[str], layout: str, threshold: float | None
-) -> bool:
+def classify_paths(classifier: Classifier, paths: Sequence[str], layout: str, threshold: float | None) -> bool:
     """Whether every file could be read."""
     level = classifier.manifest.threshold if threshold is None else threshold
     write = {"table": _table, "jsonl": _jsonl, "csv": _csv}[layout](classifier.classes)

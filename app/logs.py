@@ -40,9 +40,7 @@ class _Formatter(logging.Formatter):
         message = record.getMessage().strip()
         if record.exc_info:
             message += "\n" + self.formatException(record.exc_info)
-        return _line(
-            self.as_json, record.levelname, message if self.as_json else message.replace("\n", "\\n")
-        )
+        return _line(self.as_json, record.levelname, message if self.as_json else message.replace("\n", "\\n"))
 
 
 def configure(settings: Settings) -> None:

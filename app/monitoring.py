@@ -53,9 +53,7 @@ class Monitor:
         def counter(name: str, meaning: str, *labels: str) -> Callable[..., Counter]:
             return cache(Counter(name, meaning, labels, "tenfold", registry=own).labels)
 
-        def histogram(
-            name: str, meaning: str, label: str, buckets: Sequence[float]
-        ) -> Callable[..., Histogram]:
+        def histogram(name: str, meaning: str, label: str, buckets: Sequence[float]) -> Callable[..., Histogram]:
             return cache(Histogram(name, meaning, [label], "tenfold", registry=own, buckets=buckets).labels)
 
         self._requests = counter("requests", "Requests answered.", "route", "status")

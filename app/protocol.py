@@ -79,18 +79,13 @@ class Connection(HttpToolsProtocol):
                 self.parser = httptools.HttpRequestParser(self)
                 self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
             except httptools.HttpParserError:
-                self._refuse(
-                    RefusalError(400, "This is not valid HTTP/1.1. Use http://, and no other version.")
-                )
+                self._refuse(RefusalError(400, "This is not valid HTTP/1.1. Use http://, and no other version."))
         if self._unparsed > MAX_HEAD_BYTES:
             self._refuse(_long_head())
 
     def on_headers_complete(self) -> None:
         self._unparsed = 0
-        if (
-            len(self.url) + sum([len(name) + len(value) + 32 for name, value in self.headers])
-            > MAX_HEAD_BYTES
-        ):
+        if len(self.url) + sum([len(name) + len(value) + 32 for name, value in self.headers]) > MAX_HEAD_BYTES:
             self._refuse(_long_head())
         if len(self.pipeline) >= MAX_PIPELINE:
             self.transport.close()
@@ -98,9 +93,7 @@ class Connection(HttpToolsProtocol):
             raise ValueError("stops the parser")
         if self.parser.should_upgrade():
             start = b"%s %s HTTP/1.1\r\n" % (self.parser.get_method(), self.url)
-            self._replay = b"".join(
-                [start, *(b"%s: %s\r\n" % h for h in self.headers if h[0] != b"upgrade"), b"\r\n"]
-            )
+            self._replay = b"".join([start, *(b"%s: %s\r\n" % h for h in self.headers if h[0] != b"upgrade"), b"\r\n"])
             return
         super().on_headers_complete()
         # Closing while the body is still coming would reset the connection, and lose an early refusal.

@@ -151,12 +151,7 @@ class Scheduler:
             if self._decode(lane, ticket):
                 done.append(ticket)
             classifier = ticket[0].classifier
-            if (
-                lane.budget
-                or not classifier
-                or len(done) >= classifier.batch_size
-                or time.monotonic() > deadline
-            ):
+            if lane.budget or not classifier or len(done) >= classifier.batch_size or time.monotonic() > deadline:
                 break
             try:
                 ticket = lane.queue.get_nowait()
@@ -201,9 +196,7 @@ class Scheduler:
         for classifier, group in groups.items():
             results: list[Any]
             try:
-                results = classifier.predict(
-                    [pixels for _, pixels in group], [job.threshold for job, _ in group]
-                )
+                results = classifier.predict([pixels for _, pixels in group], [job.threshold for job, _ in group])
                 self._monitor.predicted(classifier.name, [result["label"] for result in results])
             except Exception as error:
                 results = [error] * len(group)

@@ -46,9 +46,7 @@ class Service:
         if name is None:
             return self.default
         if name not in self.models:
-            raise RefusalError(
-                404, f"There is no model named {name[:100]!r}. Use one of: {', '.join(self.models)}."
-            )
+            raise RefusalError(404, f"There is no model named {name[:100]!r}. Use one of: {', '.join(self.models)}.")
         return self.models[name]
 
     def threshold(self, classifier: Classifier, asked: float | None = None) -> float:

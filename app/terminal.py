@@ -31,9 +31,7 @@ class Terminal(Progress):
         columns = [*progress.Progress.get_default_columns(), progress.MofNCompleteColumn()]
         # Results that go to the same terminal must scroll above the bar; piped ones must pass untouched.
         console = Console(stderr=True, soft_wrap=True)
-        with progress.Progress(
-            *columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()
-        ) as bar:
+        with progress.Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
             yield from bar.track(items, total, description=task)
 
     def note(self, message: str) -> None:
@@ -79,13 +77,9 @@ def show_report(report: Report) -> None:
     rows = list(zip(report.classes, report.class_accuracy, report.confusion_matrix, strict=True))
     if len(rows) <= MATRIX_CLASSES:
         cells = ([name, *map(str, counts), _percent(share)] for name, share, counts in rows)
-        _print_table(
-            "Truth (rows) against best guess", ["", *(c[:5] for c in report.classes), "right"], cells
-        )
+        _print_table("Truth (rows) against best guess", ["", *(c[:5] for c in report.classes), "right"], cells)
     else:
-        weakest = sorted((row for row in rows if row[1] is not None), key=lambda row: row[1] or 0)[
-            :LISTED_CLASSES
-        ]
+        weakest = sorted((row for row in rows if row[1] is not None), key=lambda row: row[1] or 0)[:LISTED_CLASSES]
         cells = ([name, str(sum(counts)), _percent(share)] for name, share, counts in weakest)
         _print_table("Weakest classes", ["", "pictures", "right"], cells)
 

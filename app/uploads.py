@@ -44,9 +44,7 @@ class Room:
     def check(self, request_size: int, more: int) -> None:
         if request_size > self.request_limit:
             limit = f"{self.request_limit / MIB:g} MiB"
-            raise RefusalError(
-                413, f"The request is over the limit of {limit}. Send smaller or fewer pictures."
-            )
+            raise RefusalError(413, f"The request is over the limit of {limit}. Send smaller or fewer pictures.")
         if self.held + more > self.size + (SMALL_UPLOAD_RESERVE if request_size <= SMALL_UPLOAD else 0):
             raise BusyError("uploads", "The server is holding as many uploads as it can.")
 
@@ -57,9 +55,7 @@ class Form:
     def __init__(self, content_type: bytes, max_files: int, too_many: Callable[[], RefusalError]) -> None:
         boundary = parse_options_header(content_type)[1].get(b"boundary")
         if not boundary:
-            raise RefusalError(
-                400, "The multipart Content-Type has no boundary. Let your client set that header."
-            )
+            raise RefusalError(400, "The multipart Content-Type has no boundary. Let your client set that header.")
         self.files: list[Upload] = []
         self._max_files, self._too_many = max_files, too_many
         self._fields = 0
@@ -89,9 +85,7 @@ class Form:
         if not self._ended:
             raise RefusalError(400, "The form ends before its closing boundary. Send the whole request.")
         if not self.files and self._named_a_file:
-            raise RefusalError(
-                400, "The form holds a file's name, not the file. Add an @: curl -F file=@photo.jpg."
-            )
+            raise RefusalError(400, "The form holds a file's name, not the file. Add an @: curl -F file=@photo.jpg.")
         return self.files
 
     def _on_data(self, data: bytes, start: int, end: int) -> None:
@@ -163,13 +157,9 @@ class Body:
         """`curl -d` strips line breaks from a file, and sends a bare name as it stands."""
         if self._raw and self._media_type == b"application/x-www-form-urlencoded":
             if FILE_NAME.fullmatch(self._raw):
-                return RefusalError(
-                    400, "The body is a file's name, not the file. Use curl --data-binary @photo.jpg."
-                )
+                return RefusalError(400, "The body is a file's name, not the file. Use curl --data-binary @photo.jpg.")
             if b"\n" not in self._raw and b"\r" not in self._raw:
-                return type(error)(
-                    f"{error} If you used curl -d, which mangles files, use --data-binary @photo.jpg."
-                )
+                return type(error)(f"{error} If you used curl -d, which mangles files, use --data-binary @photo.jpg.")
         return error
 
     async def _files(self, limit: int, too_many: Callable[[], RefusalError]) -> list[Upload]:
@@ -184,9 +174,7 @@ class Body:
                         form.write(chunk)
                     files = form.finish()
             except FormParserError:
-                raise RefusalError(
-                    400, f"The multipart form is malformed, so it holds no picture. {HOW}"
-                ) from None
+                raise RefusalError(400, f"The multipart form is malformed, so it holds no picture. {HOW}") from None
         else:
             buffer = io.BytesIO(chunk)
             buffer.seek(0, io.SEEK_END)
@@ -203,9 +191,7 @@ class Body:
         room, now = self._room, asyncio.get_running_loop().time()
         try:
             # A silent client and one that only trickles both run out of time.
-            async with asyncio.timeout_at(
-                min(now, started + self._size / SLOWEST_BYTES_PER_SECOND) + room.timeout
-            ):
+            async with asyncio.timeout_at(min(now, started + self._size / SLOWEST_BYTES_PER_SECOND) + room.timeout):
                 message = await self._receive()
         except TimeoutError:
             detail = f"The upload stalled for {room.timeout:g} seconds. Send it again."

@@ -24,9 +24,7 @@ def _weights_file(source: str, progress: Progress) -> Path:
     if Path(source).exists():
         return Path(source) / WEIGHTS_FILE if Path(source).is_dir() else Path(source)
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.utils import logging
 
-    logging.set_verbosity_error()
     try:
         if isinstance(cached := try_to_load_from_cache(source, WEIGHTS_FILE), str):
             return Path(cached)
@@ -38,14 +36,11 @@ def _weights_file(source: str, progress: Progress) -> Path:
 
 
 def _layers(weights: dict[str, Array]) -> list[Layer]:
-    def unit(
-        conv: str, norm: str, relu: bool = True, stride: int = 1, depthwise: bool = False
-    ) -> list[Layer]:
+    def unit(conv: str, norm: str, relu: bool = True, stride: int = 1, depthwise: bool = False) -> list[Layer]:
         weight = weights[f"{conv}.weight"].astype(np.float32)
         groups = len(weight) if depthwise else 1
         plain = Convolve(weight, np.zeros(len(weight), np.float32), stride, weight.shape[2] // 2, groups)
-        statistics = (weights[f"{norm}.{part}"] for part in ("weight", "bias", "running_mean", "running_var"))
-        return [fold_batch_norm(plain, *statistics), *[Relu()] * relu]
+        return [fold_batch_norm(plain, weights, f"{norm}."), *[Relu()] * relu]
 
     layers = [IMAGENET, *unit("conv_stem", "bn1", stride=2)]
     places = {(int(m[1]), int(m[2])) for name in weights if (m := re.match(r"blocks\.(\d+)\.(\d+)\.", name))}

@@ -66,10 +66,7 @@ def run_all(
         decoded = [_pixels(sample.source, framing, budget) for sample in batch]
         good = [pixels for pixels in decoded if not isinstance(pixels, PictureError)]
         results = iter(work(good) if good else ())
-        return [
-            (s, p if isinstance(p, PictureError) else next(results))
-            for s, p in zip(batch, decoded, strict=True)
-        ]
+        return [(s, p if isinstance(p, PictureError) else next(results)) for s, p in zip(batch, decoded, strict=True)]
 
     pool = ThreadPoolExecutor(cores)
     pending: deque[Future[list[tuple[Sample, Result | PictureError]]]] = deque()

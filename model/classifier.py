@@ -45,9 +45,7 @@ class Classifier:
         if version is None:
             raise ModelError("it is plain ONNX, not a Tenfold model. Convert it with `tenfold import`")
         if version != str(keys.FORMAT):
-            raise ModelError(
-                f"it has format {version!r}, but this release reads {keys.FORMAT}. Upgrade Tenfold"
-            )
+            raise ModelError(f"it has format {version!r}, but this release reads {keys.FORMAT}. Upgrade Tenfold")
 
         self.manifest = Manifest.model_validate_json(self.metadata[keys.MANIFEST_KEY])
         self.classes = self.manifest.classes
@@ -64,9 +62,7 @@ class Classifier:
         warm = self.outputs([np.zeros((self.framing.height, self.framing.width, 3), np.uint8)])
         count = len(self.classes)
         if warm.shape not in {(1, count), (1, count + 1)}:
-            raise ModelError(
-                f"it has {warm.size} outputs for {count} classes. Give it one class for each output"
-            )
+            raise ModelError(f"it has {warm.size} outputs for {count} classes. Give it one class for each output")
         if not (warm.min() >= 0 and abs(warm.sum() - 1) < 0.01):
             raise ModelError("it does not output probabilities. Restore it, or import it again as logits")
 
@@ -81,11 +77,7 @@ class Classifier:
         except ModelError as error:
             raise ModelError(f"Cannot use the model {path}: {error}.") from None
         except Exception as error:  # ONNX Runtime's exceptions share no narrower base
-            reason = (
-                "its metadata is invalid"
-                if isinstance(error, ValidationError | KeyError)
-                else one_line(error)
-            )
+            reason = "its metadata is invalid" if isinstance(error, ValidationError | KeyError) else one_line(error)
             raise ModelError(f"The model {path} is damaged or not ONNX ({reason}). Restore it.") from None
 
     def outputs(self, pixels: Sequence[Array] | Array) -> Array:

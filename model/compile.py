@@ -73,7 +73,7 @@ class Graph:
                 return self._normalize(layer, x)
             case Convolve():
                 parts = [self.constant(a) for a in (layer.weight, layer.bias, layer.step) if a is not None]
-                geometry = {"strides": pair(layer.stride), "pads": pair(layer.padding) * 2}
+                geometry: dict[str, Any] = {"strides": pair(layer.stride), "pads": pair(layer.padding) * 2}
                 return self.convolve(x, *parts, group=layer.groups, **geometry)
             case Relu():
                 return self.node("Relu", x)
@@ -134,9 +134,7 @@ def _wide_stem(graph: Graph, pixels: Round, stem: Convolve, grid: Round, height:
     weight = graph.node("Transpose", weight, perm=CHANNELS_FIRST)
     bias, step = (graph.node("Concat", values, values, axis=0) for values in (stem.bias, stem.step))
 
-    x = graph.node(
-        "Transpose", graph.node("Reshape", INPUT, [-1, height, width // 4, 12]), perm=CHANNELS_FIRST
-    )
+    x = graph.node("Transpose", graph.node("Reshape", INPUT, [-1, height, width // 4, 12]), perm=CHANNELS_FIRST)
     x = graph.convolve(graph.dequantize(pixels, x), weight, bias, step, strides=[2, 1], pads=[1, 1, 1, 0])
     x = graph.node("Transpose", graph.quantize(grid, graph.node("Relu", x)), perm=CHANNELS_LAST)
     x = graph.node("Reshape", x, [-1, (height + 1) // 2, width // 2, outputs])

@@ -40,9 +40,7 @@ def heat_map(classifier: Classifier, pixels: Array, target: int) -> Array:
         starts = np.linspace(-patch / 2, side - patch / 2, POSITIONS).round().astype(int)
         spans.append([slice(max(start, 0), start + patch) for start in starts])
     patches = list(product(*spans))
-    cover = np.median(pixels[::4, ::4].reshape(-1, 3), axis=0).astype(
-        np.uint8
-    )  # the picture's own background
+    cover = np.median(pixels[::4, ::4].reshape(-1, 3), axis=0).astype(np.uint8)  # the picture's own background
     baseline = _log_odds(classifier, pixels[None], target)[0]
     total, count = np.zeros(pixels.shape[:2]), np.full(pixels.shape[:2], 1e-9)
     for start in range(0, len(patches), classifier.batch_size):
@@ -65,9 +63,7 @@ def overlay(picture: Image.Image, heat: Array, framing: Framing) -> bytes:
         width, height = max(round(framing.width * scale), 1), max(round(framing.height * scale), 1)
     coarse = Image.fromarray((heat * 255).astype(np.uint8)).resize((2 * POSITIONS,) * 2, Image.Resampling.BOX)
     levels = Image.new("L", picture.size)
-    levels.paste(
-        coarse.resize((width, height)), ((picture.width - width) // 2, (picture.height - height) // 2)
-    )
+    levels.paste(coarse.resize((width, height)), ((picture.width - width) // 2, (picture.height - height) // 2))
     stops = np.linspace(0, 255, len(HEAT_COLOURS))
     palette = np.column_stack([np.interp(np.arange(256), stops, channel) for channel in HEAT_COLOURS.T])
     levels.putpalette(palette.astype(np.uint8).tobytes())

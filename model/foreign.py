@@ -51,9 +51,7 @@ def parse(file: bytes) -> onnx.ModelProto:
     if not proto.graph.node:
         raise ModelError("it holds no ONNX graph. Export the network to ONNX first")
     if any(t.data_location == TensorProto.EXTERNAL or t.external_data for t in _tensors(proto)):
-        raise ModelError(
-            "it refers to outside files. Export it as one file (in PyTorch, external_data=False)"
-        )
+        raise ModelError("it refers to outside files. Export it as one file (in PyTorch, external_data=False)")
     if any(entry.key == FORMAT_KEY for entry in proto.metadata_props):
         raise ModelError("it is a Tenfold model already. Use it as it is")
     return proto
@@ -63,9 +61,7 @@ def read_input(proto: onnx.ModelProto) -> Input:
     weights = {tensor.name for tensor in proto.graph.initializer}
     inputs = [value for value in proto.graph.input if value.name not in weights]
     if len(inputs) != 1 or len(proto.graph.output) != 1:
-        raise ModelError(
-            f"it has {len(inputs)} input(s) and {len(proto.graph.output)} output(s), not one of each"
-        )
+        raise ModelError(f"it has {len(inputs)} input(s) and {len(proto.graph.output)} output(s), not one of each")
     tensor = inputs[0].type.tensor_type
     sizes = [axis.dim_value if axis.dim_value > 0 else None for axis in tensor.shape.dim]
     if len(sizes) != 4 or tensor.elem_type not in INPUT_TYPES or not {sizes[1], sizes[3]} & {1, 3}:
@@ -85,9 +81,7 @@ def _extend(proto: onnx.ModelProto, graph: Graph, at: int) -> None:
 def take_pixels(proto: onnx.ModelProto, source: Input, height: int, width: int, normalize: Normalize) -> None:
     graph = Graph(PREFIX + "in/")
     x = graph.node("Cast", PIXELS, to=TensorProto.FLOAT)
-    x = graph.node(
-        "Transpose", graph.node("MatMul", x, LUMA) if source.channels == 1 else x, perm=CHANNELS_FIRST
-    )
+    x = graph.node("Transpose", graph.node("MatMul", x, LUMA) if source.channels == 1 else x, perm=CHANNELS_FIRST)
     if source.element != TensorProto.UINT8:
         x = graph.layer(normalize, x)
     if not source.channels_first:
@@ -106,15 +100,8 @@ def try_out(proto: onnx.ModelProto, batch: int | None, height: int, width: int) 
         output = np.asarray(start_session(proto.SerializeToString()).run(None, {PIXELS: pixels})[0])
     except Exception as error:  # ONNX Runtime's exceptions share no narrower base
         raise ModelError(f"ONNX Runtime cannot run it ({one_line(error)})") from None
-    if (
-        output.dtype.kind != "f"
-        or output.ndim < 2
-        or len(output) != len(pixels)
-        or output[0].squeeze().ndim != 1
-    ):
-        raise ModelError(
-            f"its output, {output.dtype} of shape {output.shape}, is not one score for each class"
-        )
+    if output.dtype.kind != "f" or output.ndim < 2 or len(output) != len(pixels) or output[0].squeeze().ndim != 1:
+        raise ModelError(f"its output, {output.dtype} of shape {output.shape}, is not one score for each class")
     return output.reshape(len(pixels), -1)
 
 

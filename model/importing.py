@@ -70,9 +70,7 @@ def _from_matlab(path: Path, options: Options, progress: Progress) -> bytes:
     if options._replace(classes=None) != Options():
         raise ModelError("a .mat file fixes its own input and output, so only --classes applies")
     network = matlab.read_network(path)
-    classes = (
-        _class_list(options.classes, network.shape()[0], progress) if options.classes else list(cifar.CLASSES)
-    )
+    classes = _class_list(options.classes, network.shape()[0], progress) if options.classes else list(cifar.CLASSES)
     framing = Framing(height=network.height, width=network.width)
     return modelfile.from_network(network, Manifest(classes=classes, input=framing, card=_card(path)))
 

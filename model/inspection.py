@@ -88,9 +88,7 @@ def _run(layers: Sequence[Layer], x: Array, depth: int, views: list[LayerView]) 
             values = x[0].tolist() if x.ndim == 2 else None
             shape, picture = list(x.shape[1:]), _channels(x[0])
             views.append(
-                LayerView(
-                    type=layer.type, shape=shape, time=elapsed, depth=depth, picture=picture, values=values
-                )
+                LayerView(type=layer.type, shape=shape, time=elapsed, depth=depth, picture=picture, values=values)
             )
     return x
 

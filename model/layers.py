@@ -46,7 +46,7 @@ def _positions(shape: Shape, window: Pair, stride: Pair, padding: Pair = 0) -> S
 def _windows(x: Array, window: Pair, stride: Pair) -> Array:
     """A view with two more axes: the rows and columns of the window at each position."""
     down, across = pair(stride)
-    return sliding_window_view(x, pair(window), axis=(2, 3))[:, :, ::down, ::across]  # type: ignore[call-overload, no-any-return]
+    return sliding_window_view(x, pair(window), axis=(2, 3))[:, :, ::down, ::across]
 
 
 class Layer(ABC):
@@ -88,7 +88,7 @@ class Normalize(Layer):
 
     def __call__(self, x: Array) -> Array:
         mean, deviation = (np.array(v, x.dtype).reshape(-1, 1, 1) for v in (self.mean, self.deviation))
-        return (x / 255 - mean) / deviation
+        return np.asarray((x / 255 - mean) / deviation)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,14 +123,12 @@ class Convolve(Layer):
     def __call__(self, x: Array) -> Array:
         outputs, _, rows, columns = self.weight.shape
         top, left = pair(self.padding)
-        windows = _windows(
-            np.pad(x, [(0, 0), (0, 0), (top, top), (left, left)]), (rows, columns), self.stride
-        )
+        windows = _windows(np.pad(x, [(0, 0), (0, 0), (top, top), (left, left)]), (rows, columns), self.stride)
         count, _, height, width = windows.shape[:4]
         patches = windows.transpose(0, 1, 4, 5, 2, 3).reshape(count, self.groups, -1, height * width)
         filters = self.kernel.astype(x.dtype).reshape(self.groups, outputs // self.groups, -1)
-        sums: Array = (filters @ patches).reshape(count, outputs, height, width)
-        return sums + self.bias.astype(x.dtype).reshape(-1, 1, 1)
+        sums = (filters @ patches).reshape(count, outputs, height, width)
+        return np.asarray(sums + self.bias.astype(x.dtype).reshape(-1, 1, 1))
 
 
 @dataclass(frozen=True)
@@ -212,7 +210,7 @@ class FullConnect(Layer):
         return (outputs,)
 
     def __call__(self, x: Array) -> Array:
-        return x.reshape(len(x), -1) @ self.weight.astype(x.dtype).T + self.bias.astype(x.dtype)
+        return np.asarray(x.reshape(len(x), -1) @ self.weight.astype(x.dtype).T + self.bias.astype(x.dtype))
 
 
 @dataclass(frozen=True)

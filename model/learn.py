@@ -47,9 +47,7 @@ class Ridge:
         balance = 1 / np.bincount(truth)[truth]  # every class counts alike, whatever its size
         self._weights = balance / balance.mean()
         self._gram, self._sums = self._moments(np.arange(len(truth)))
-        self._gram += np.eye(len(self._gram)) * max(
-            RIDGE * np.trace(self._gram) / features[..., 0].size, 1e-6
-        )
+        self._gram += np.eye(len(self._gram)) * max(RIDGE * np.trace(self._gram) / features[..., 0].size, 1e-6)
 
     def _moments(self, rows: Array) -> tuple[Array, Array]:
         width = self.features.shape[-1]
@@ -76,9 +74,7 @@ class Ridge:
 
 def _features(layers: list[Layer], reading: Reading) -> tuple[list[str], list[str], Array]:
     """Names, labels, and `pictures x 2 x features`: each picture and its mirror image."""
-    session = start_session(
-        compile_network(Network(layers, FRAMING.height, FRAMING.width))[0].SerializeToString()
-    )
+    session = start_session(compile_network(Network(layers, FRAMING.height, FRAMING.width))[0].SerializeToString())
 
     def work(batch: list[Array]) -> list[Array]:
         return [session.run(None, {INPUT: np.stack([p, p[:, ::-1]])})[0].reshape(2, -1) for p in batch]
@@ -91,9 +87,7 @@ def _features(layers: list[Layer], reading: Reading) -> tuple[list[str], list[st
 def _check_counts(counts: Array, classes: list[str]) -> None:
     if thin := [name for name, count in zip(classes, counts, strict=False) if count < MIN_PICTURES]:
         listed = ", ".join(map(repr, thin))
-        raise DataError(
-            f"Too few readable pictures of {listed}. Give each class {MIN_PICTURES} or more; 15 is good."
-        )
+        raise DataError(f"Too few readable pictures of {listed}. Give each class {MIN_PICTURES} or more; 15 is good.")
 
 
 def _bar(known: Array, others: Array) -> float:
@@ -106,9 +100,7 @@ def _bar(known: Array, others: Array) -> float:
     return float(optimize.minimize_scalar(loss, bounds=bounds, method="bounded").x)
 
 
-def _suspects(
-    names: list[str], truth: Array, outputs: Array, classes: list[str]
-) -> list[tuple[str, str, float]]:
+def _suspects(names: list[str], truth: Array, outputs: Array, classes: list[str]) -> list[tuple[str, str, float]]:
     guess, confidence = outputs[:, :-1].argmax(axis=1), outputs[:, :-1].max(axis=1)
     lead = confidence - outputs[np.arange(len(truth)), truth]
     worst = [i for i in np.argsort(-lead)[:SUSPECTS] if lead[i] > 0]
@@ -126,17 +118,13 @@ def learn(dataset: Dataset, source: str | None, seed: int, progress: Progress) -
     _check_counts(np.bincount(truth, minlength=count), classes)
 
     random, ridge, known = np.random.default_rng(seed), Ridge(features, truth, count), truth < count
-    folds = (
-        np.lexsort([random.random(len(truth)), truth]).argsort() % FOLDS
-    )  # each class spread over the folds
+    folds = np.lexsort([random.random(len(truth)), truth]).argsort() % FOLDS  # each class spread over the folds
     scores = ridge.held_out(folds)
     sharpness = fit_sharpness(scores[known], truth[known])
     evidence = special.logsumexp(sharpness * scores, axis=1)
     if known.all():
         # Whole classes, left out in turn, stand in for things that the model has never seen.
-        strangers = special.logsumexp(
-            sharpness * ridge.held_out(random.permutation(count)[truth] % FOLDS), axis=1
-        )
+        strangers = special.logsumexp(sharpness * ridge.held_out(random.permutation(count)[truth] % FOLDS), axis=1)
         bar = min(_bar(evidence, strangers), float(np.quantile(evidence, MOST_REJECTED)))
     else:
         bar = _bar(evidence[known], evidence[~known])

@@ -75,9 +75,7 @@ def digest(file: bytes, manifest: Manifest) -> str:
 
     Reads the file as a bare protobuf message, because importing `onnx` would double start-up time.
     """
-    sha = hashlib.sha256(
-        manifest.model_dump_json(include={"classes", "input"}, exclude_defaults=True).encode()
-    )
+    sha = hashlib.sha256(manifest.model_dump_json(include={"classes", "input"}, exclude_defaults=True).encode())
     for field in UnknownFieldSet(Empty.FromString(file)):
         if field.field_number == GRAPH_FIELD:
             sha.update(field.data)

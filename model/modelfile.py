@@ -54,9 +54,7 @@ def network_of(classifier: Classifier) -> Network:
         return Network(layers, classifier.framing.height, classifier.framing.width)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         reason = one_line(error)
-        raise ModelError(
-            f"The layer list of {classifier.name!r} is damaged ({reason}). Restore the file."
-        ) from None
+        raise ModelError(f"The layer list of {classifier.name!r} is damaged ({reason}). Restore the file.") from None
 
 
 def check_destination(path: Path, overwrite: bool) -> None:
@@ -66,9 +64,7 @@ def check_destination(path: Path, overwrite: bool) -> None:
     if path.exists() and not overwrite:
         raise ModelError(f"{path} exists. Choose another name, or add --force to replace it.")
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise ModelError(
-            f"Cannot write in {path.parent}. Create that folder, or choose one that is writable."
-        )
+        raise ModelError(f"Cannot write in {path.parent}. Create that folder, or choose one that is writable.")
 
 
 @contextmanager

@@ -43,11 +43,10 @@ class Network:
         return output
 
 
-def fold_batch_norm(
-    layer: Convolve, scale: Array, shift: Array, mean: Array, variance: Array, epsilon: float = 1e-5
-) -> Convolve:
-    """One convolution that equals `layer` followed by a batch normalisation."""
-    gain = scale / np.sqrt(variance + epsilon)
+def fold_batch_norm(layer: Convolve, state: Mapping[str, Array], prefix: str = "") -> Convolve:
+    """One convolution that equals `layer` followed by a batch normalisation, given by PyTorch's names."""
+    scale, shift, mean, variance = (state[prefix + name] for name in ("weight", "bias", "running_mean", "running_var"))
+    gain = scale / np.sqrt(variance + 1e-5)
     weight, bias = layer.kernel * gain.reshape(-1, 1, 1, 1), (layer.bias - mean) * gain + shift
     return dataclasses.replace(layer, weight=weight, bias=bias, step=None)
 

@@ -23,9 +23,7 @@ from model.network import Network
 # Within 64, no pair of products can saturate the 16-bit sums of a CPU that has AVX2 but no VNNI.
 MAX_LEVEL = 64
 MAX_BIAS_LEVEL = 1 << 30
-OUTLIERS = (
-    2e-5  # the share of values left outside each end of a range; plain min-max costs a point of accuracy
-)
+OUTLIERS = 2e-5  # the share of values left outside each end of a range; plain min-max costs a point of accuracy
 PIXELS = Normalize((128 / 255,))  # its output's 8-bit levels are the pixels themselves
 
 

@@ -41,9 +41,7 @@ class Report(Record):
     classes: list[str]
     accuracy: float | None
     confusion_matrix: list[list[int]] = Field(description="Rows are the truth, columns the best guess.")
-    class_accuracy: list[float | None] = Field(
-        description="In class order; null for a class with no pictures."
-    )
+    class_accuracy: list[float | None] = Field(description="In class order; null for a class with no pictures.")
     top_k: list[float] = Field(description="Accuracy within the k likeliest classes, for k = 1 to 10.")
     confidence_bins: list[ConfidenceBin]
     calibration_error: float | None = Field(description="Expected calibration error over those bins.")

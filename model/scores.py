@@ -38,9 +38,7 @@ class Scores:
         self.familiarity: Array = (mass / total).round(DIGITS)
         self.confidence: Array = (known.max(axis=1) / total).round(DIGITS)
 
-    def predictions(
-        self, model: str, classes: Sequence[str], thresholds: Sequence[float]
-    ) -> list[Prediction]:
+    def predictions(self, model: str, classes: Sequence[str], thresholds: Sequence[float]) -> list[Prediction]:
         columns = (a.tolist() for a in (self.guess, self.confidence, self.familiarity, self.probabilities))
         return [
             {
@@ -52,7 +50,5 @@ class Scores:
                 "probabilities": dict(zip(classes, probabilities, strict=True)),
                 "model": model,
             }
-            for guess, confidence, familiarity, probabilities, threshold in zip(
-                *columns, thresholds, strict=True
-            )
+            for guess, confidence, familiarity, probabilities, threshold in zip(*columns, thresholds, strict=True)
         ]

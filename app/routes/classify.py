@@ -38,14 +38,10 @@ async def classify(request: Request, options: Annotated[Options, Query()]) -> Re
     service = service_of(request)
     classifier = service.model(options.model)
     with service.body(request) as body:
-        return as_json(
-            await service.run(body, service.job(await body.picture(), classifier, options.threshold))
-        )
+        return as_json(await service.run(body, service.job(await body.picture(), classifier, options.threshold)))
 
 
-@router.post(
-    "/classify/batch", response_model=Batch, openapi_extra=takes("files", {"type": "array", "items": BINARY})
-)
+@router.post("/classify/batch", response_model=Batch, openapi_extra=takes("files", {"type": "array", "items": BINARY}))
 async def classify_batch(request: Request, options: Annotated[Options, Query()]) -> Response:
     """Many files, answered in order. A file that cannot be read gets an `error`, and the others go on."""
     service = service_of(request)

@@ -20,9 +20,7 @@ class Options(Choice):
     threshold: Share | None = Field(None, description='Below this confidence the label is "unknown".')
 
 
-def takes(
-    field: str = "file", schema: dict[str, Any] = BINARY, others: dict[str, Any] | None = None
-) -> dict[str, Any]:
+def takes(field: str = "file", schema: dict[str, Any] = BINARY, others: dict[str, Any] | None = None) -> dict[str, Any]:
     """The request body of a route that reads its upload itself, as it streams."""
     form = {"type": "object", "properties": {field: schema}, "required": [field]}
     content = {"multipart/form-data": {"schema": form}, "application/octet-stream": {"schema": BINARY}}

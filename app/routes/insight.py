@@ -27,9 +27,7 @@ async def heat_map(request: Request, options: Annotated[ExplainOptions, Query()]
     classifier = service.model(options.model)
     places = {folded(name): place for place, name in enumerate(classifier.classes)}
     if options.label is not None and folded(options.label) not in places:
-        raise RefusalError(
-            422, f"The model has no class {options.label[:100]!r}. Use one that /models lists."
-        )
+        raise RefusalError(422, f"The model has no class {options.label[:100]!r}. Use one that /models lists.")
     with service.sideline.place():
         with service.body(request) as body:
             data = await body.picture()
@@ -38,13 +36,9 @@ async def heat_map(request: Request, options: Annotated[ExplainOptions, Query()]
             del data
 
         def draw() -> Response:
-            target = (
-                places[folded(options.label)] if options.label else int(classifier.score([pixels]).guess[0])
-            )
+            target = places[folded(options.label)] if options.label else int(classifier.score([pixels]).guess[0])
             png = explain.overlay(preview, explain.heat_map(classifier, pixels, target), classifier.framing)
-            return Response(
-                png, headers={"X-Label": quote(classifier.classes[target])}, media_type="image/png"
-            )
+            return Response(png, headers={"X-Label": quote(classifier.classes[target])}, media_type="image/png")
 
         return await service.sideline.run(draw)
 

@@ -13,9 +13,7 @@ from app.service import service_of
 from model.classifier import Classifier
 from model.report import Plot, Report
 
-router = APIRouter(
-    tags=["metrics"], responses={304: {"description": "Unchanged"}, **documented(401, 404, 422)}
-)
+router = APIRouter(tags=["metrics"], responses={304: {"description": "Unchanged"}, **documented(401, 404, 422)})
 
 
 class MetricsOptions(Choice):
@@ -49,9 +47,7 @@ def prefers_prometheus(accept: str) -> bool:
 def _report(classifier: Classifier) -> Report:
     if classifier.report is None:
         state = "has changed since it was evaluated" if classifier.stale else "has never been evaluated"
-        remedy = (
-            f"Run `tenfold evaluate DATA --model {classifier.name}.onnx --save`, then restart the server."
-        )
+        remedy = f"Run `tenfold evaluate DATA --model {classifier.name}.onnx --save`, then restart the server."
         raise RefusalError(404, f"The model {classifier.name!r} {state}. {remedy}")
     return classifier.report
 
@@ -76,9 +72,7 @@ async def metrics(request: Request, options: Annotated[MetricsOptions, Query()])
     """The model's cached evaluation; or the server's counters, when Accept ranks Prometheus's text above JSON."""
     service = service_of(request)
     classifier = service.model(options.model)
-    if options.format == "prometheus" or (
-        not options.format and prefers_prometheus(request.headers.get("accept", ""))
-    ):
+    if options.format == "prometheus" or (not options.format and prefers_prometheus(request.headers.get("accept", ""))):
         text, media_type = service.monitor.export()
         return Response(text, headers={"Vary": "Accept"}, media_type=media_type)
     return _conditional(request, *_json(classifier), "application/json")
@@ -95,9 +89,7 @@ async def plots(request: Request, plot: Plot, options: Annotated[PlotOptions, Qu
         from model.plots import draw  # Matplotlib takes longer to import than the whole server
 
         if key not in service.plots:
-            service.plots[key] = _tagged(
-                draw(report, plot, options.theme == "dark", service.threshold(classifier))
-            )
+            service.plots[key] = _tagged(draw(report, plot, options.theme == "dark", service.threshold(classifier)))
 
     if key not in service.plots:
         with service.sideline.place():

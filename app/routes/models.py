@@ -74,9 +74,7 @@ def _unwrap(data: bytes) -> tuple[bytes, int | None]:
         raise RefusalError(413, "The JSON has too many values. Send only `inputs` and `parameters`.")
     payload = Payload.model_validate_json(data)
     if payload.inputs.startswith(("http://", "https://")):
-        raise RefusalError(
-            400, "`inputs` is a URL, and Tenfold never fetches one. Send the picture as base64."
-        )
+        raise RefusalError(400, "`inputs` is a URL, and Tenfold never fetches one. Send the picture as base64.")
     try:
         picture = binascii.a2b_base64(payload.inputs.rpartition(";base64,")[2])
     except ValueError:

@@ -16,9 +16,7 @@ router = APIRouter(include_in_schema=False)
 
 
 def _page(name: str) -> FileResponse:
-    return FileResponse(
-        STATIC / name, headers={"Content-Security-Policy": POLICY, "Cache-Control": "no-cache"}
-    )
+    return FileResponse(STATIC / name, headers={"Content-Security-Policy": POLICY, "Cache-Control": "no-cache"})
 
 
 @router.get("/")

@@ -86,9 +86,7 @@ def open_dataset(path: Path, training: bool = False) -> Dataset:
             if entry.folder in labels:
                 yield Sample(entry.name, labels[entry.folder], entry.source())
             else:
-                yield Sample(
-                    entry.name, "", PictureError("It is outside every class folder. Move it into one.")
-                )
+                yield Sample(entry.name, "", PictureError("It is outside every class folder. Move it into one."))
 
     return Dataset(name, counts, samples)
 
@@ -96,9 +94,7 @@ def open_dataset(path: Path, training: bool = False) -> Dataset:
 def class_names(labels: Iterable[str]) -> list[str]:
     """The classes for a new model, in order, one spelling of each."""
     spellings = {folded(label): label.strip() for label in sorted(labels, reverse=True)}
-    classes = [
-        unicodedata.normalize("NFC", name) for key, name in sorted(spellings.items()) if key != UNKNOWN
-    ]
+    classes = [unicodedata.normalize("NFC", name) for key, name in sorted(spellings.items()) if key != UNKNOWN]
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise DataError(f"The data has {len(classes)} class folder(s). Give it from 2 to {MAX_CLASSES:,}.")
     return classes

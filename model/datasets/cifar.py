@@ -37,7 +37,9 @@ class _DataOnly(pickle.Unpickler):
     """Imports nothing and calls nothing that the file names."""
 
     def find_class(self, module: str, name: str) -> Any:
-        if module.partition(".")[0] != "numpy" and (module, name) != ("_codecs", "encode"):
+        if (module, name) == ("_codecs", "encode"):  # how protocol 2 spells bytes
+            return lambda text, _: _raw(text)
+        if module.partition(".")[0] != "numpy":
             raise pickle.UnpicklingError(f"it asks to run {module}.{name}")
         return _Inert
 
@@ -52,11 +54,7 @@ def _raw(value: Any) -> bytes:
 
 
 def _samples(name: str, pictures: Array, labels: Array, classes: Sequence[str]) -> Iterator[Sample]:
-    if (
-        len(labels) != len(pictures)
-        or not len(labels)
-        or not 0 <= labels.min() <= labels.max() < len(classes)
-    ):
+    if len(labels) != len(pictures) or not len(labels) or not 0 <= labels.min() <= labels.max() < len(classes):
         raise DataError(f"The labels in {name} do not match its pictures and {len(classes)} classes.")
     for number, (pixels, label) in enumerate(zip(pictures, labels, strict=True), 1):
         yield Sample(f"{name}#{number}", classes[label], pixels)
@@ -68,10 +66,7 @@ def from_batch(name: str, data: bytes) -> Iterator[Sample]:
             rows = np.frombuffer(data, np.uint8).reshape(-1, 1 + 3 * 32 * 32)
             labels, planes = rows[:, 0], rows[:, 1:]
         else:
-            batch = {
-                _raw(key): value
-                for key, value in _DataOnly(io.BytesIO(data), encoding="bytes").load().items()
-            }
+            batch = {_raw(key): value for key, value in _DataOnly(io.BytesIO(data), encoding="bytes").load().items()}
             labels, planes = (
                 np.array(batch[b"labels"], np.uint8),
                 np.frombuffer(_raw(batch[b"data"]), np.uint8),

@@ -89,9 +89,7 @@ def _member(name: str, size: int, read: Callable[[], bytes]) -> Iterator[Entry]:
         except (zipfile.BadZipFile, zlib.error, RuntimeError, KeyError) as error:  # this member alone
             return PictureError(f"Cannot unpack it: {one_line(error)}.")
         except ARCHIVE_ERRORS as error:
-            raise DataError(
-                f"The archive is damaged at {name} ({one_line(error)}). Fetch it again."
-            ) from None
+            raise DataError(f"The archive is damaged at {name} ({one_line(error)}). Fetch it again.") from None
 
     parts = tuple(part for part in name.replace("\\", "/").split("/") if part not in {"", "."})
     if parts and not any(map(_is_clutter, parts)):

@@ -87,7 +87,7 @@ def _build_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | 
     except ImageCms.PyCMSError:
         return None
     if mode == "RGB":
-        cube = np.stack(np.meshgrid(*[np.arange(0, 256, 17, np.uint8)] * 3), axis=-1).reshape(16, -1, 3)
+        cube = np.stack(np.meshgrid(*[np.arange(0, 256, 17, dtype=np.uint8)] * 3), axis=-1).reshape(16, -1, 3)
         if np.abs(np.asarray(transform.apply(Image.fromarray(cube)), int) - cube).max() <= 1:
             return None
     return transform

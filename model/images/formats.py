@@ -29,9 +29,7 @@ class _Metered(io.BytesIO):
     def read(self, size: int | None = -1, /) -> bytes:
         self.reads += 1
         if self.reads > MAX_READS:
-            raise OversizedPictureError(
-                "The picture is split into too many pieces. Save it again as PNG or JPEG."
-            )
+            raise OversizedPictureError("The picture is split into too many pieces. Save it again as PNG or JPEG.")
         return io.BytesIO.read(self, size)
 
 
@@ -49,13 +47,13 @@ def _pillow(plugin: str) -> Callable[[bytes], Image.Image]:
 class _FirstGifFrame(GifImagePlugin.GifImageFile):
     """Pillow would fill a whole canvas for the second frame while opening, before any limit is checked."""
 
-    disposal_method = property(lambda _: 0, lambda _, __: None)  # type: ignore[assignment]
+    disposal_method = property(lambda _: 0, lambda _, __: None)
 
 
 def _open_heic(data: bytes) -> Image.Image:
     from pillow_heif import HeifImageFile
 
-    return HeifImageFile(io.BytesIO(data))
+    return HeifImageFile(io.BytesIO(data))  # type: ignore[no-untyped-call]
 
 
 @dataclass(frozen=True)
@@ -83,12 +81,12 @@ OTHERS = {
     rb"%PDF": "a PDF document",
     rb"(?i:.{0,400}<svg)": "an SVG drawing",
     rb"....ftypcrx ": "a camera's raw file",
-    rb"....(?:ftyp|moov|mdat)|\x1aE\xdf\xa3|RIFF....AVI |\0\0\1[\xb3\xba]|FLV\1": "a video",
+    rb"....(?:ftyp|moov|mdat)|\x1aE\xdf\xa3|RIFF....AVI |\0\0\x01[\xb3\xba]|FLV\x01": "a video",
     rb"\xff\x0a|\0\0\0\x0cJXL ": "a JPEG XL picture",
     rb"\0\0\0\x0cjP  |\xffO\xffQ": "a JPEG 2000 picture",
     rb"8BPS": "a Photoshop document",
-    rb"PK\3\4|\x1f\x8b": "a compressed archive",
-    rb"(?:\xef\xbf\xbd){2}|\xef\xbf\xbdPNG|\xc3\xbf\xc3\x98|\xc2\x89PNG": "a picture that was damaged by being read as text",
+    rb"PK\x03\x04|\x1f\x8b": "a compressed archive",
+    rb"(?:\xef\xbf\xbd){2}|\xef\xbf\xbdPNG|\xc3\xbf\xc3\x98|\xc2\x89PNG": "a picture mangled by being read as text",
     rb"data:image/|/9j/|iVBORw0K": "base64 text",
     rb"https?://": "a URL, and Tenfold never fetches one",
     rb"--\S+\r\nContent-": "a form whose Content-Type header does not say multipart/form-data",
@@ -109,6 +107,4 @@ def require_format(data: bytes) -> Format:
     if not data:
         raise EmptyPictureError(f"The file is empty. {SEND}")
     kinds = (kind for pattern, kind in OTHERS.items() if re.match(pattern, data[:512], re.DOTALL))
-    raise UnsupportedPictureError(
-        f"This is {next(kinds, 'not a picture in a format that Tenfold reads')}. {SEND}"
-    )
+    raise UnsupportedPictureError(f"This is {next(kinds, 'not a picture in a format that Tenfold reads')}. {SEND}")

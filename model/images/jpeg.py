@@ -21,7 +21,7 @@ HUFFMAN_SEQUENTIAL = {0xC0, 0xC1}
 PROGRESSIVE = {0xC2, 0xCA}
 SCALABLE = {*HUFFMAN_SEQUENTIAL, *PROGRESSIVE, 0xC9}  # lossless JPEG has no reduced sizes
 FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
+MARKER = re.compile(rb"\xff[^\0\xd0-\xd7\xff]")  # not a stuffed byte, a restart or padding
 
 LOOKAHEAD = bytes(16)  # lets the Huffman decoder read past the last block
 BLOCK = 1 << 18
@@ -72,9 +72,7 @@ class Jpeg(JpegImageFile):
             if segment.marker in FRAMES:
                 self.coding = segment.marker
                 if (bits := data[segment.start + 4]) in {12, 16}:
-                    raise UnsupportedPictureError(
-                        f"This is a {bits}-bit JPEG. Send it as PNG, TIFF or 8-bit JPEG."
-                    )
+                    raise UnsupportedPictureError(f"This is a {bits}-bit JPEG. Send it as PNG, TIFF or 8-bit JPEG.")
             if segment.marker == START_OF_SCAN and junk < MAX_JUNK:
                 break
         else:
@@ -119,12 +117,12 @@ class Jpeg(JpegImageFile):
         if self.data.endswith(END):
             return len(self.data) - 2
         trailer = MARKER.search(self.data, self._first_scan.end)
-        return trailer.start() if trailer else len(self.data.rstrip(b"\0"))
+        return trailer.start() if trailer else len(self.data.rstrip(b"\0").removesuffix(END[:1]))
 
     def _whole_passes(self) -> bytes:
         """The file up to an end marker, once it is known that no pass is missing."""
         scans, closed = self._scans()
-        body = self.data[: scans[-1].end]
+        body = self.data[: scans[-1].end].removesuffix(END[:1])
         # An encoder may leave out the finest passes, so a closed file needs only every component, with detail.
         present = {component for scan in scans for component in scan.components}
         plausible = closed and len(present) == self.layers and any(scan.last for scan in scans)
@@ -139,13 +137,9 @@ class Jpeg(JpegImageFile):
         for segment, following in pairwise(chain(_segments(data, self._first_scan.start), [beyond])):
             if segment.marker == START_OF_SCAN:
                 *selectors, first, last, bits = data[segment.start + 5 : segment.end]
-                scans.append(
-                    Scan(segment.start, following.start, bytes(selectors[::2]), first, last, bits & 15)
-                )
+                scans.append(Scan(segment.start, following.start, bytes(selectors[::2]), first, last, bits & 15))
                 if len(scans) > MAX_SCANS:
-                    raise OversizedPictureError(
-                        f"The JPEG has over {MAX_SCANS} scans. Save it as a baseline JPEG."
-                    )
+                    raise OversizedPictureError(f"The JPEG has over {MAX_SCANS} scans. Save it as a baseline JPEG.")
                 if self._complete(scans):  # whatever follows may be a trailer
                     break
             if following.marker == END[1]:

@@ -20,9 +20,7 @@ from model.images.jpeg import Jpeg
 from model.layers import Array
 from model.manifest import Framing
 
-BASELINE_ALLOWANCE = (
-    4  # a baseline JPEG is never held at full size, so it may have this many times the pixels
-)
+BASELINE_ALLOWANCE = 4  # a baseline JPEG is never held at full size, so it may have this many times the pixels
 REDUCING_GAP = 3  # box-averaging to three times the target, then filtering, looks the same as filtering alone
 CONVERSION_BYTES_PER_PIXEL = 8
 TILE_WIDTH, TILE_LENGTH = 322, 323  # TIFF tags
@@ -104,9 +102,7 @@ class Picture:
                 pixels = image.width * image.height
                 self.memory += image.working_memory()
             plain = image.mode in {"L", "RGB"} and "transparency" not in image.info
-            self.memory += pixels * (
-                self._format.bytes_per_pixel + (0 if plain else CONVERSION_BYTES_PER_PIXEL)
-            )
+            self.memory += pixels * (self._format.bytes_per_pixel + (0 if plain else CONVERSION_BYTES_PER_PIXEL))
             self.memory += 8 * image.height + 24 * image.width  # row pointers and row buffers
         except Exception as error:
             raise self._explain(error) from None
@@ -147,12 +143,8 @@ class Picture:
         if isinstance(error, Image.DecompressionBombError | MemoryError):
             return OversizedPictureError(f"The {name} picture has too many megapixels. Send a smaller copy.")
         if reason.lower().startswith(("unsupported", "unknown pixel mode")):
-            return UnsupportedPictureError(
-                f"This is a kind of {name} that Tenfold cannot read ({reason}). {SEND}"
-            )
-        return DamagedPictureError(
-            f"The {name} picture is damaged or cut short ({reason}). Send the whole file."
-        )
+            return UnsupportedPictureError(f"This is a kind of {name} that Tenfold cannot read ({reason}). {SEND}")
+        return DamagedPictureError(f"The {name} picture is damaged or cut short ({reason}). Send the whole file.")
 
 
 def decode(data: bytes, framing: Framing, max_pixels: int = MAX_PIXELS) -> Array:

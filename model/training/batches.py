@@ -51,17 +51,13 @@ def _load(part: DataSection, corpus: Corpus, side: int, progress: Progress) -> t
 
 
 class Batches:
-    def __init__(
-        self, recipe: Recipe, corpus: Corpus, side: int, device: torch.device, progress: Progress
-    ) -> None:
+    def __init__(self, recipe: Recipe, corpus: Corpus, side: int, device: torch.device, progress: Progress) -> None:
         self._recipe, self._side, self._device, self._outputs = recipe, side, device, corpus.outputs
         if len({part.shares is None for part in recipe.data}) > 1:
             raise DataError("`data.shares` must be given for every part or for none.")
         self._pools = [pool for part in recipe.data for pool in self._pools_of(part, corpus, progress)]
         self._shares = torch.tensor([float(pool.share) for pool in self._pools])
-        self.per_epoch = (
-            sum(dataset.counts.total() for dataset in corpus.training.values()) / recipe.training.batch
-        )
+        self.per_epoch = sum(dataset.counts.total() for dataset in corpus.training.values()) / recipe.training.batch
 
     def _pools_of(self, part: DataSection, corpus: Corpus, progress: Progress) -> Iterator[Pool]:
         pixels, labels = (t.to(self._device) for t in _load(part, corpus, part.side or self._side, progress))
@@ -82,9 +78,7 @@ class Batches:
         torch.manual_seed(int(np.random.SeedSequence([self._recipe.seed, *seed]).generate_state(1)[0]))
         size, settings = self._recipe.training.batch, self._recipe.augment
         empty = int(size * settings.blanks + float(torch.rand(())))
-        counts = torch.multinomial(self._shares, size - empty, replacement=True).bincount(
-            minlength=len(self._pools)
-        )
+        counts = torch.multinomial(self._shares, size - empty, replacement=True).bincount(minlength=len(self._pools))
         pictures, labels = [], []
         for pool, count in zip(self._pools, counts.tolist(), strict=True):
             if count:
@@ -95,8 +89,6 @@ class Batches:
         if empty:
             pictures.append(blanks(empty, self._side, self._device))
             labels.append(torch.full((empty,), self._outputs - 1, device=self._device))
-        targets = functional.one_hot(torch.cat(labels) + 1, self._outputs + 1)[
-            :, 1:
-        ].float()  # unlabelled: zeros
+        targets = functional.one_hot(torch.cat(labels) + 1, self._outputs + 1)[:, 1:].float()  # unlabelled: zeros
         x, targets = augmented(torch.cat(pictures), targets, settings)
         return (x * 255).contiguous(memory_format=torch.channels_last), targets

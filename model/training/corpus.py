@@ -53,9 +53,7 @@ class Corpus:
         if missing := [name for place, name in enumerate(self.classes) if place not in self.places.values()]:
             raise DataError(f"`classes`: the data has no pictures of {missing[0]!r}.")
         if wanted is not None and wanted != has_unknown and not (wanted and recipe.augment.blanks):
-            raise ModelError(
-                f"`network.none_of_them` must be true exactly when the data has an {UNKNOWN!r} folder."
-            )
+            raise ModelError(f"`network.none_of_them` must be true exactly when the data has an {UNKNOWN!r} folder.")
         if recipe.augment.blanks and self.outputs == len(self.classes):
             raise ModelError("`augment.blanks` needs `network.none_of_them`.")
         if unlabelled and not recipe.teacher:
@@ -67,9 +65,7 @@ class Corpus:
         for path, dataset in whole.items():
             self._split(path, dataset, recipe)
         if not all(any(part.counts for part in parts) for parts in (self.calibration, self.tests)):
-            raise DataError(
-                "`holdout` leaves no pictures to calibrate or report on. Add pictures, or raise it."
-            )
+            raise DataError("`holdout` leaves no pictures to calibrate or report on. Add pictures, or raise it.")
 
     @property
     def fingerprint(self) -> str:
@@ -91,8 +87,6 @@ class Corpus:
                 held += [(names[i], label) for i in random.permutation(len(names))[:count]]
         self.training[path] = _part(dataset, "training", dict(held), others=True)
         if held:
-            self.calibration.append(
-                _part(dataset, "calibration", dict(held if recipe.evaluate else held[::2]))
-            )
+            self.calibration.append(_part(dataset, "calibration", dict(held if recipe.evaluate else held[::2])))
         if held and not recipe.evaluate:
             self.tests.append(_part(dataset, "held out", dict(held[1::2])))

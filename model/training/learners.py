@@ -86,15 +86,11 @@ class Distillation(nn.Module):
         self.section = section
         self.bridge = nn.Linear(student_width, teacher_width)
 
-    def forward(
-        self, student: tuple[Tensor, Tensor], teacher: tuple[Tensor, Tensor], targets: Tensor
-    ) -> Tensor:
+    def forward(self, student: tuple[Tensor, Tensor], teacher: tuple[Tensor, Tensor], targets: Tensor) -> Tensor:
         (logits, features), (their_logits, their_features) = student, teacher
         temperature = self.section.temperature
         soft = (their_logits[:, : logits.shape[1]] / temperature).softmax(dim=1)
         apart = functional.kl_div((logits / temperature).log_softmax(dim=1), soft, reduction="batchmean")
         unlike = 1 - functional.cosine_similarity(self.bridge(features), their_features).mean()
         wrong = functional.cross_entropy(logits, targets)
-        return (
-            temperature**2 * apart + self.section.feature_weight * unlike + self.section.label_weight * wrong
-        )
+        return temperature**2 * apart + self.section.feature_weight * unlike + self.section.label_weight * wrong

@@ -70,19 +70,14 @@ class Trainer:
             progress,
         )
 
-    def fit(
-        self, stage: str, module: nn.Module, loss_of: Callable[[Tensor, Tensor], Tensor], plan: Schedule
-    ) -> None:
+    def fit(self, stage: str, module: nn.Module, loss_of: Callable[[Tensor, Tensor], Tensor], plan: Schedule) -> None:
         """AdamW, with a linear warm-up and a cosine decay."""
         groups = defaultdict[tuple[float, float], list[nn.Parameter]](list)
         for name, parameter in module.named_parameters():
             peak = HEAD_RATE if stage == "teacher" and name.startswith("head") else plan.learning_rate
             groups[peak, plan.weight_decay * (parameter.dim() > 1)].append(parameter)
         optimiser = torch.optim.AdamW(
-            [
-                {"params": members, "peak": peak, "weight_decay": decay}
-                for (peak, decay), members in groups.items()
-            ]
+            [{"params": members, "peak": peak, "weight_decay": decay} for (peak, decay), members in groups.items()]
         )
         steps = plan.length(self._batches.per_epoch)
         if done := self._checkpoint.restore(stage, module, optimiser):
@@ -106,8 +101,6 @@ class Trainer:
                 self._checkpoint.save(stage, module, optimiser, step)
                 saved = time.monotonic()
             if step * REPORTS // steps > (step - 1) * REPORTS // steps:
-                self._progress.note(
-                    f"{stage}: step {step:,} of {steps:,}, loss {sum(losses) / len(losses):.3f}"
-                )
+                self._progress.note(f"{stage}: step {step:,} of {steps:,}, loss {sum(losses) / len(losses):.3f}")
                 losses.clear()
         module.eval()

@@ -73,9 +73,7 @@ class Convolve(Step):
     def forward(self, x: Tensor) -> Tensor:
         kernel = self.weight if self.step is None else self._levels(self.step) * self.step
         bias = self.bias if self.norm is None else None
-        x = functional.conv2d(
-            x, kernel, bias, pair(self.layer.stride), pair(self.layer.padding), 1, self.layer.groups
-        )
+        x = functional.conv2d(x, kernel, bias, pair(self.layer.stride), pair(self.layer.padding), 1, self.layer.groups)
         return x if self.norm is None else self.norm(x)
 
     @torch.no_grad()
@@ -86,7 +84,7 @@ class Convolve(Step):
             variance, mean = torch.var_mean(self.forward(x), dim=(0, 2, 3))
             # A kernel's scale is now free. At length 1 every channel feels the learning rate alike.
             length = self.weight.flatten(1).norm(dim=1).clamp(min=1e-6)
-            self.weight /= length.view(-1, 1, 1, 1)
+            self.weight.div_(length.view(-1, 1, 1, 1))
             statistics = {"running_mean": (mean - self.bias) / length, "running_var": variance / length**2}
             scale = (statistics["running_var"] + norm.eps).sqrt() * length
             norm.load_state_dict(norm.state_dict() | statistics | {"weight": scale, "bias": mean})
@@ -95,16 +93,11 @@ class Convolve(Step):
 
     def export(self) -> Layer:
         if self.step is not None:
-            return replace(
-                self.layer, weight=_array(self._levels(self.step).round().char()), bias=_array(self.bias)
-            )
+            return replace(self.layer, weight=_array(self._levels(self.step).round().char()), bias=_array(self.bias))
         layer = replace(self.layer, weight=_array(self.weight), bias=_array(self.bias))
         if self.norm is None:
             return layer
-        state = self.norm.state_dict()
-        return fold_batch_norm(
-            layer, *(_array(state[k]) for k in ("weight", "bias", "running_mean", "running_var"))
-        )
+        return fold_batch_norm(layer, {name: _array(tensor) for name, tensor in self.norm.state_dict().items()})
 
 
 class FullConnect(Step):

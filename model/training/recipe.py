@@ -28,11 +28,7 @@ def _beside_recipe(path: Path, info: ValidationInfo) -> Path:
 def _local_or_name(source: str, info: ValidationInfo) -> str:
     """A file or folder beside the recipe if there is one; otherwise a built-in's or a hub's name."""
     path = _beside_recipe(Path(source), info)
-    return (
-        str(path.absolute())
-        if path.exists() and ("/" in source or "." in source or path.is_dir())
-        else source
-    )
+    return str(path.absolute()) if path.exists() and ("/" in source or "." in source or path.is_dir()) else source
 
 
 Place = Annotated[Path, AfterValidator(_beside_recipe)]
@@ -160,7 +156,7 @@ class Recipe(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     classes: list[str] | None = None
     holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.2
-    evaluate: list[Place] = []
+    evaluate: tuple[Place, ...] = ()
     checkpoint_seconds: NonNegativeFloat = 30
     network: NetworkSection
     data: list[DataSection] = Field(min_length=1)
@@ -194,9 +190,7 @@ def read_recipe(path: Path) -> Recipe:
         raise ModelError(f"{path} is not valid TOML: {error}.") from None
     except ValidationError as error:
         mistakes = {
-            _key(each["loc"], given): "there is no such key"
-            if each["type"] == "extra_forbidden"
-            else each["msg"]
+            _key(each["loc"], given): "there is no such key" if each["type"] == "extra_forbidden" else each["msg"]
             for each in error.errors()
         }
         listed = "; ".join(f"`{key}`: {text.removeprefix('Value error, ')}" for key, text in mistakes.items())

@@ -27,9 +27,7 @@ from model.quantize import on_pixel_grid, unrounded
 from model.training.recipe import ConvolveSpec, FullConnectSpec, Recipe, ResidualSpec, Spec
 
 
-def _new(
-    specs: Sequence[Spec], shape: Shape, outputs: int, random: np.random.Generator, key: str
-) -> list[Layer]:
+def _new(specs: Sequence[Spec], shape: Shape, outputs: int, random: np.random.Generator, key: str) -> list[Layer]:
     def parameters(count: int, *inputs: int, gain: float) -> tuple[Array, Array]:
         weight = random.normal(0, math.sqrt(gain / max(math.prod(inputs), 1)), (count, *inputs))
         return weight.astype(np.float32), np.zeros(count, np.float32)
@@ -68,9 +66,7 @@ def _with_new_head(body: list[Layer], size: int, outputs: int) -> list[Layer]:
 def starting_network(recipe: Recipe, classes: list[str], outputs: int, progress: Progress) -> Network:
     section, size = recipe.network, recipe.network.size or 0
     if section.layers is not None:
-        layers = _new(
-            section.layers, (3, size, size), outputs, np.random.default_rng(recipe.seed), "network.layers"
-        )
+        layers = _new(section.layers, (3, size, size), outputs, np.random.default_rng(recipe.seed), "network.layers")
     elif section.backbone is not None:
         layers = _with_new_head(read_backbone(section.backbone, progress), size, outputs)
     else:

@@ -42,21 +42,15 @@ def _calibrated(network: Network, manifest: Manifest, corpus: Corpus, progress: 
     truth, outputs = map(np.array, zip(*((corpus.places[s.label], row) for s, row in results), strict=True))
     factor = fit_sharpness(np.log(outputs.astype(np.float64).clip(1e-38)), truth)
     accuracy = np.mean(outputs.argmax(axis=1) == truth)
-    progress.note(
-        f"Calibration: {accuracy:.2%} right of {len(truth):,} held out; temperature {1 / factor:.2f}."
-    )
+    progress.note(f"Calibration: {accuracy:.2%} right of {len(truth):,} held out; temperature {1 / factor:.2f}.")
     *body, head, softmax = network.layers
     assert isinstance(head, FullConnect)
     return replace(network, layers=[*body, sharpened(head, factor), softmax])
 
 
 def _manifest(recipe: Recipe, corpus: Corpus, side: int) -> Manifest:
-    counts = ", ".join(
-        f"{data.counts.total():,} pictures of {data.name}" for data in corpus.training.values()
-    )
-    card = recipe.card or Card(
-        summary="Trained with `tenfold train`.", origin=f"Seed {recipe.seed}.", data=counts
-    )
+    counts = ", ".join(f"{data.counts.total():,} pictures of {data.name}" for data in corpus.training.values())
+    card = recipe.card or Card(summary="Trained with `tenfold train`.", origin=f"Seed {recipe.seed}.", data=counts)
     try:
         return Manifest(classes=corpus.classes, input=Framing(height=side, width=side), card=card)
     except ValidationError as error:
@@ -70,9 +64,7 @@ def _device(name: str | None) -> torch.device:
     return torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
 
 
-def train(
-    recipe: Recipe, output: Path, overwrite: bool, device_name: str | None, progress: Progress
-) -> Report:
+def train(recipe: Recipe, output: Path, overwrite: bool, device_name: str | None, progress: Progress) -> Report:
     device, corpus = _device(device_name), Corpus(recipe)
     network = starting_network(recipe, corpus.classes, corpus.outputs, progress)
     manifest = _manifest(recipe, corpus, side := network.height)
@@ -117,9 +109,7 @@ def train(
         rounded = quantize(network, sample.permute(0, 2, 3, 1).round().byte().cpu().numpy())
         network = teach("int8", Learner(rounded.layers, side).to(device), recipe.int8)
 
-    final = Classifier(
-        modelfile.from_network(_calibrated(network, manifest, corpus, progress), manifest), output.stem
-    )
+    final = Classifier(modelfile.from_network(_calibrated(network, manifest, corpus, progress), manifest), output.stem)
     report = evaluate(final, corpus.tests, progress)
     modelfile.save(modelfile.with_report(final, report), output, overwrite)
     checkpoint.path.unlink()
