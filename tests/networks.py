@@ -1,0 +1,54 @@
+"""Random networks, for the property tests."""
+
+import math
+
+import numpy as np
+from hypothesis import strategies as st
+
+from model import layers as kinds
+from model.network import Network, output_shape
+
+PLAIN = [kinds.Relu(), kinds.LeakyRelu(0.1), kinds.GlobalAvgPool(), kinds.GlobalMaxPool()]
+
+
+def convolution(random, inputs, outputs, window=(3, 3), stride=1, padding=1, groups=1):
+    shape = (outputs, inputs // groups, *window)
+    weight = random.normal(0, math.prod(shape[1:]) ** -0.5, shape).astype(np.float32)
+    return kinds.Convolve(weight, random.normal(0, 0.1, outputs).astype(np.float32), stride, padding, groups)
+
+
+@st.composite
+def networks(draw):
+    """A network, and pictures for it."""
+    random = np.random.default_rng(draw(st.integers(0, 2**16)))
+    height, width = draw(st.integers(5, 16)), draw(st.sampled_from([5, 8, 11, 12, 16]))
+    normalize = draw(st.sampled_from([((0.5,), (1.0,)), ((128 / 255,), (1.0,)), ((0.4, 0.5, 0.6), (0.2, 0.3, 0.4))]))
+    layers = [
+        kinds.Normalize(*normalize),
+        convolution(random, 3, 4, stride=draw(st.integers(1, 2))),
+        kinds.Relu(),
+    ]
+
+    def pair(low, highest):
+        return tuple(draw(st.integers(low, min(high, 3))) for high in highest)
+
+    for kind in draw(st.lists(st.sampled_from(["convolve", "convolve", "pool", "residual", "plain"]), max_size=5)):
+        channels, *size = output_shape(layers, (3, height, width))
+        if kind == "convolve":
+            groups = draw(st.sampled_from([g for g in (1, 2, channels) if channels % g == 0]))
+            geometry = pair(1, size), pair(1, (3, 3)), pair(0, (2, 2))
+            layers.append(convolution(random, channels, groups * draw(st.integers(1, 3)), *geometry, groups))
+        elif kind == "pool":
+            layers.append(draw(st.sampled_from([kinds.MaxPool, kinds.AvgPool]))(pair(1, size), pair(1, (3, 3))))
+        elif kind == "residual":
+            layers.append(
+                kinds.Residual((convolution(random, channels, 4), kinds.Relu(), convolution(random, 4, channels)))
+            )
+        else:
+            layers.append(draw(st.sampled_from(PLAIN)))
+    inputs = math.prod(output_shape(layers, (3, height, width)))
+    layers += [
+        kinds.FullConnect(random.normal(0, 3 * inputs**-0.5, (4, inputs)), random.normal(0, 1, 4)),
+        kinds.Softmax(),
+    ]
+    return Network(layers, height, width), random.integers(0, 256, (8, height, width, 3), np.uint8)

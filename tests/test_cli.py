@@ -1,0 +1,97 @@
+import csv
+import io
+import json
+import os
+import pty
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+from tests.pictures import flat, write_files
+from tests.support import CAT, CAT_FILE, COFFEE, TENFOLD, environment, refusal, serve, tenfold
+
+
+def test_classify_agrees_with_the_server(server, tmp_path):
+    write_files(tmp_path, {"in/b.png": COFFEE, "in/deep/c": CAT, "in/.DS_Store": b"x"})
+    output = tenfold(
+        "classify", CAT_FILE, "in", "-", "--format", "jsonl", input=CAT, encoding=None, cwd=tmp_path
+    ).stdout
+    rows = [json.loads(line) for line in output.splitlines()]
+    assert [row.pop("filename") for row in rows] == [str(CAT_FILE), "in/b.png", "in/deep/c", "-"]
+    assert rows == [server.post("/classify", content=body).json() for body in (CAT, COFFEE, CAT, CAT)]
+
+
+def test_unreadable_files_are_reported_and_the_rest_go_on(tmp_path):
+    write_files(tmp_path, {"a.txt": b"hello", "b\x1b[2J.png": CAT, os.fsdecode(b"c\xff.png"): CAT})
+    os.mkfifo(tmp_path / "pipe")
+    done = tenfold("classify", "gone.png", ".", status=1, cwd=tmp_path)
+    assert [line.split(":")[0] for line in done.stderr.splitlines()] == ["gone.png", "./a.txt", "./pipe"]
+    assert [line.split()[::3] for line in done.stdout.splitlines()[1:]] == [
+        ["cat", r"./b\x1b[2J.png"],
+        ["cat", "./c\ufffd.png"],
+    ]
+
+
+def test_names_stay_text_in_a_spreadsheet(tmp_path, colour_model):
+    names = ["=1+1.jpg", "@a", 'b,"c"\n.png', "x;=2"]
+    write_files(tmp_path, dict.fromkeys(names, flat("red")) | {"+bad": b""})
+    arguments = [*names, "+bad", "--format", "csv", "-m", colour_model(["-red", "g", "b"])]
+    text = tenfold("classify", *arguments, status=1, cwd=tmp_path).stdout
+    rows = list(csv.DictReader(io.StringIO(text)))
+    assert [row["filename"] for row in rows] == ["'=1+1.jpg", "'@a", names[2], names[3], "'+bad"]
+    assert (rows[0]["label"], float(rows[0]["p(-red)"]) > 0.99, "empty" in rows[-1]["error"]) == (
+        "'-red",
+        True,
+        True,
+    )
+
+
+def test_many_files_keep_their_order(tmp_path, colour_model):
+    colours = {f"{n:04}": ["red", "green", "blue"][n * n % 7 % 3] for n in range(700)}
+    folder = write_files(tmp_path / "many", {name: flat(colour) for name, colour in colours.items()})
+    lines = tenfold("classify", folder, "-m", colour_model(), "--format", "jsonl").stdout.splitlines()
+    assert [json.loads(line)["label"] for line in lines] == list(colours.values())
+
+
+def test_progress_is_shown_on_a_terminal_only():
+    ours, theirs = pty.openpty()
+    command, shown = [TENFOLD, "classify", CAT_FILE, "--format", "jsonl"], b""
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=theirs, env=environment() | {"TERM": "xterm"})
+    os.close(theirs)
+    with suppress(OSError):
+        while chunk := os.read(ours, 4096):
+            shown += chunk
+    os.close(ours)
+    assert b"Classifying" in shown
+    assert json.loads(done.stdout)["label"] == "cat"
+    assert tenfold("classify", CAT_FILE).stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "named"),
+    [
+        (["--model", "gone.onnx"], {}, "gone.onnx: No such file"),
+        (["--model", CAT_FILE], {}, "damaged or not ONNX"),
+        (["--model", CAT_FILE, "--workers", 2], {}, "damaged or not ONNX"),
+        (["--model", "default", "--model", "default"], {}, "Two models"),
+        ([], {"threshold": "high"}, "TENFOLD_THRESHOLD cannot be 'high'"),
+        ([], {"api_key": " "}, "TENFOLD_API_KEY"),
+        (["--workers", 0], {}, "--workers cannot be 0"),
+    ],
+)
+def test_start_up_stops_with_one_line(arguments, settings, named):
+    (line,) = tenfold("serve", "--port", 0, *arguments, status=1, env=environment(**settings)).stderr.splitlines()
+    assert named in line
+
+
+def test_an_empty_folder_is_an_error(tmp_path):
+    assert "no files" in refusal("classify", tmp_path)
+
+
+def test_serving_imports_only_what_it_needs(tmp_path):
+    with serve(tmp_path, env={"PYTHONPROFILEIMPORTTIME": "1"}) as server:
+        assert server.post("/classify", content=CAT).is_success and server.get("/metrics").is_success
+    imported = {line.rpartition("|")[2].strip() for line in server.log.splitlines()}
+    assert "onnxruntime" in imported
+    assert not imported & {"onnx", "scipy", "matplotlib", "torch", "huggingface_hub", "rich"}

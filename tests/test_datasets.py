@@ -1,0 +1,137 @@
+import io
+import os
+import pickle
+import shutil
+import tarfile
+import tracemalloc
+import zipfile
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from model.datasets import class_names, open_dataset
+from model.errors import DataError, PictureError
+from tests.pictures import write_files
+
+CLUTTER = [
+    ".DS_Store",
+    "cat/Thumbs.db",
+    "cat/._a.png",
+    "__MACOSX/cat/._a.png",
+    "dog/desktop.ini",
+    ".git/HEAD",
+]
+PLANES = np.random.default_rng(0).integers(0, 256, (2, 3072), np.uint8)
+
+
+def labelled(path, **options):
+    return sorted(
+        (s.label, s.source() if callable(s.source) else s.source) for s in open_dataset(path, **options).samples()
+    )
+
+
+@pytest.mark.parametrize("packing", [None, "zip", "tar", "gztar", "xztar"])
+@pytest.mark.parametrize("wrapper", ["", "photos/", "a/b/"])
+def test_class_folders_however_they_are_packed(tmp_path, packing, wrapper):
+    files = {"cat/a.png": b"1", "cat/2019/b.png": b"2", "écureuil/c": b"3", "unknown/cups/d.png": b"4"}
+    path = write_files(
+        tmp_path / "set", {wrapper + n: data for n, data in (files | dict.fromkeys(CLUTTER, b"x")).items()}
+    )
+    if packing:
+        path = tmp_path / shutil.make_archive(str(path), packing, path)
+    assert labelled(path) == [("cat", b"1"), ("cat", b"2"), ("unknown", b"4"), ("écureuil", b"3")]
+    assert (open_dataset(path).name, open_dataset(path).counts.total()) == ("set", 4)
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (["train/cat/a", "train/dog/a", "Test/cat/a"], ["cat", "cat", "dog"]),
+        (["train/a", "test/a"], ["test", "train"]),
+        (["x/unknown/cups/a", "x/unknown/hats/a"], ["unknown", "unknown"]),
+        (["a", "b"], ["cat", "cat"]),
+    ],
+)
+def test_which_folder_is_the_class(tmp_path, names, labels):
+    assert [label for label, _ in labelled(write_files(tmp_path / "cat", dict.fromkeys(names, b"")))] == labels
+
+
+def test_a_stray_file_is_reported_and_a_looping_link_is_not_followed(tmp_path):
+    write_files(tmp_path, {"notes.txt": b"", "cat/a": b"1"})
+    (tmp_path / "cat/up").symlink_to(tmp_path)
+    cat, stray = open_dataset(tmp_path).samples()
+    assert cat.label == "cat"
+    assert stray.name.endswith("notes.txt") and isinstance(stray.source, PictureError)
+
+
+def test_zips_from_windows_and_macos(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("set\\cafXX\\a.png", b"1")
+        archive.writestr("set\\tea\\b.png", b"2")
+    (tmp_path / "a.zip").write_bytes((tmp_path / "a.zip").read_bytes().replace(b"cafXX", "café".encode()))
+    assert labelled(tmp_path / "a.zip") == [("café", b"1"), ("tea", b"2")]
+
+
+@pytest.mark.parametrize("packing", ["zip", "tar", "gztar"])
+@pytest.mark.parametrize("kept", [0, 3072, 3100, 6000])
+def test_a_cut_archive_is_refused(tmp_path, packing, kept):
+    folder = write_files(tmp_path / "set", {f"cat/{n}": np.random.default_rng(n).bytes(900) for n in range(20)})
+    os.truncate(path := tmp_path / shutil.make_archive(str(folder), packing, folder), kept)
+    with pytest.raises(DataError, match="not a whole zip or tar"):
+        labelled(path)
+
+
+def python_2_pickle():
+    """As in the official download: protocol 2, with the pixels in a str."""
+    dtype = b"cnumpy\ndtype\nU\2u1K\0K\1\x87R(K\3U\1|NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\0tb"
+    array = b"cnumpy.core.multiarray\n_reconstruct\ncnumpy\nndarray\nK\0\x85U\1b\x87R(K\1K\2M\0\x0c\x86"
+    return b"\x80\2}(U\4data" + array + dtype + b"\x89T\0\x18\0\0" + PLANES.tobytes() + b"tbU\6labels](K\3K\x08eu."
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("test_batch.bin", np.column_stack([np.uint8([3, 8]), PLANES]).tobytes()),
+        ("test_batch", python_2_pickle()),
+        *(("test_batch", pickle.dumps({b"data": PLANES, "labels": [3, 8]}, protocol)) for protocol in (2, 4, 5)),
+    ],
+    ids=["binary", "python2", "protocol2", "protocol4", "protocol5"],
+)
+def test_cifar_downloads(tmp_path, name, data):
+    training = name.replace("test_batch", "data_batch_1")
+    folder = write_files(tmp_path / "c", {f"batches/{n}": data for n in (name, training, training.replace("1", "2"))})
+    for path in (
+        folder,
+        folder / "batches" / name,
+        tmp_path / shutil.make_archive(str(folder), "gztar", folder),
+    ):
+        cat, ship = open_dataset(path).samples()
+        assert (cat.label, ship.label) == ("cat", "ship")
+        assert_array_equal(ship.source[1, 2], PLANES[1, [34, 1024 + 34, 2048 + 34]])
+    assert open_dataset(folder, training=True).counts == {"cat": 2, "ship": 2}
+
+
+def test_a_pickle_cannot_run_code(tmp_path):
+    (tmp_path / "test_batch").write_bytes(b"cos\nmkdir\n(V%s\ntR." % bytes(tmp_path / "ran"))
+    with pytest.raises(DataError, match=r"asks to run os\.mkdir"):
+        open_dataset(tmp_path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_reading_a_tar_keeps_nothing_for_each_file(tmp_path):
+    with tarfile.open(tmp_path / "many.tar", "w") as archive:
+        for number in range(5000):
+            archive.addfile(tarfile.TarInfo(f"cat/{number}.png"), io.BytesIO())
+    tracemalloc.start()
+    count = sum(1 for _ in open_dataset(tmp_path / "many.tar").samples())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 5000
+    assert peak < 500_000
+
+
+def test_class_names_have_one_spelling_each():
+    assert class_names(["cat", "Cat", "cafe\u0301", "caf\u00e9", "Unknown"]) == ["caf\u00e9", "Cat"]
+    with pytest.raises(DataError, match="from 2"):
+        class_names(["cat", "unknown"])
