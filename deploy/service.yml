@@ -1,0 +1,26 @@
+# The Tenfold container, as both Compose set-ups extend it.
+services:
+  tenfold:
+    build: ..
+    image: tenfold
+    pull_policy: build
+    environment:
+      TENFOLD_MODEL: ${TENFOLD_MODEL:-}
+      TENFOLD_THRESHOLD: ${TENFOLD_THRESHOLD:-}
+      TENFOLD_API_KEY: ${TENFOLD_API_KEY:-}
+      TENFOLD_CORS_ORIGINS: ${TENFOLD_CORS_ORIGINS:-}
+      TENFOLD_LOG_FORMAT: ${TENFOLD_LOG_FORMAT:-}
+      HF_HOME: /models/.cache # where `learn` keeps its backbone
+    volumes:
+      - ../models:/models
+    read_only: true
+    tmpfs:
+      - /tmp
+    cap_drop:
+      - ALL
+    security_opt:
+      - no-new-privileges:true
+    mem_limit: 2g
+    logging:
+      driver: local # rotates; the default driver would fill the disk with request lines
+    restart: unless-stopped
