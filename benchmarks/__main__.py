@@ -1,0 +1,29 @@
+"""make benchmark [ARGS="SUITE..."]: prints Markdown tables. Needs Linux, two cores and wrk."""
+
+import os
+import shutil
+import sys
+
+from benchmarks import endurance, overheads, rivals, wide
+from benchmarks.harness import CLIENT_CORE, WORK
+
+SPEED = {
+    "peers": rivals.compare,
+    "latency": overheads.latency,
+    "cores": overheads.cores,
+    "bulk": overheads.bulk,
+    "wide": wide.formats,
+    "routes": wide.routes,
+}
+ENDURANCE = {"overload": endurance.overload, "growth": endurance.growth, "files": endurance.many_files}
+
+if __name__ == "__main__":
+    suites = SPEED | ENDURANCE
+    chosen = sys.argv[1:] or list(SPEED)
+    if set(chosen) - set(suites) or not shutil.which("wrk"):
+        sys.exit(f"{__doc__}\nSuites: {' '.join(suites)}")
+    WORK.mkdir(exist_ok=True)
+    os.sched_setaffinity(0, {CLIENT_CORE})
+    for name in chosen:
+        print(f"\n## {name}\n", flush=True)
+        suites[name]()

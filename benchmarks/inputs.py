@@ -1,0 +1,49 @@
+"""The benchmarks' pictures, made from the examples."""
+
+import io
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageDraw
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+SIZES = ("S", "M", "L")
+
+
+def photo(size: tuple[int, int], grain: float = 0, name: str = "cat") -> Image.Image:
+    """Grain stands in for a camera's fine detail, which is what a decoder spends its time on."""
+    with Image.open(EXAMPLES / f"{name}.png") as source:
+        pixels = np.asarray(source.convert("RGB").resize(size))
+    noise = (np.random.default_rng(0).standard_normal((size[1], size[0], 1), np.float32) * grain).astype(np.int16)
+    return Image.fromarray((pixels + noise).clip(0, 255).astype(np.uint8))
+
+
+def screenshot(size: tuple[int, int]) -> Image.Image:
+    screen = Image.new("RGBA", size, "#f0f0f0")
+    pen = ImageDraw.Draw(screen)
+    for top in range(0, size[1], 36):
+        pen.text((20, top), f"{top} The quick brown fox jumps over the lazy dog. " * 9, "black", font_size=26)
+    screen.paste(photo((size[0] // 2, size[1] // 2), 2, "coffee"), (size[0] // 3, size[1] // 4))
+    return screen
+
+
+def encode(image: Image.Image, kind: str, **options: Any) -> bytes:
+    file = io.BytesIO()
+    if kind == "HEIC":  # in tiles, as phones write it
+        pillow_heif.from_pillow(image).save(file, quality=50, tile_size=512, enc_params={"preset": "ultrafast"})
+    else:
+        image.save(file, kind, **options)
+    return file.getvalue()
+
+
+@cache
+def standard(size: str) -> bytes:
+    """S: a 32x32 PNG. M: a 500x375 JPEG of about 130 KB. L: a 12-megapixel JPEG of about 2.8 MB."""
+    if size == "S":
+        return encode(photo((32, 32)), "PNG")
+    if size == "M":
+        return encode(photo((500, 375), 5), "JPEG", quality=96, subsampling="4:4:4")
+    return encode(photo((4032, 3024), 3), "JPEG", quality=93)

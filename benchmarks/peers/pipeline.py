@@ -1,0 +1,31 @@
+"""What every peer does to a picture, so that only the framework differs.
+
+NETWORK is the ONNX file. REDUCED=1 decodes JPEGs at a reduced size, which their examples do not.
+"""
+
+import io
+import os
+
+import numpy as np
+import onnxruntime
+from PIL import Image
+
+NAMES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck", "unknown"]
+
+
+def pixels(picture: bytes | Image.Image, reduced: bool = os.environ.get("REDUCED") == "1") -> np.ndarray:
+    image = Image.open(io.BytesIO(picture)) if isinstance(picture, bytes) else picture
+    if reduced:
+        image.draft("RGB", (128, 128))
+    return np.asarray(image.convert("RGB").resize((128, 128)))
+
+
+class Network:
+    def __init__(self, path: str | None = None) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self.session = onnxruntime.InferenceSession(path or os.environ["NETWORK"], options)
+
+    def __call__(self, batch: list[np.ndarray]) -> list[dict[str, object]]:
+        (rows,) = self.session.run(None, {"pixels": np.stack(batch)})
+        return [{"label": NAMES[row.argmax()], "scores": dict(zip(NAMES, row.tolist(), strict=True))} for row in rows]
