@@ -1,5 +1,6 @@
 """The `tenfold` command. Each subcommand imports what it needs, so that the others do not slow it."""
 
+import gc
 import os
 import sys
 from importlib.util import find_spec
@@ -46,6 +47,7 @@ def serve(
 ) -> None:
     """Run the HTTP service. Every option is also a TENFOLD_* variable."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the scheduler decides how cores are used
+    gc.disable()  # until the lifespan: start-up makes no garbage, and looking for it takes a tenth of the time
     from app import server
     from app.settings import read_settings
 

@@ -44,6 +44,7 @@ def create_app(settings: Settings, classifiers: Sequence[Classifier]) -> Gateway
             for name in (each.name for each in classifiers if each.stale):
                 logger.warning("The weights of %s have changed since it was evaluated", name)
             gc.freeze()  # later collections skip all that start-up made
+            gc.enable()
             yield {"service": service}
 
     api = Api(

@@ -33,6 +33,11 @@ class Connection(HttpToolsProtocol):
     def draining(self) -> bool:
         return self.server_state.lame_duck
 
+    @property
+    def body_ready(self) -> bool:
+        """Whether `receive` will return without waiting."""
+        return self.cycle.message_event.is_set() and not self.pipeline
+
     async def _run(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope[CONNECTION] = self
         task = self._task = asyncio.current_task()
@@ -101,7 +106,11 @@ class Connection(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
-        super().on_body(body)
+        if self.cycle.body or self.cycle.response_complete:
+            super().on_body(body)
+        else:  # the reader is keeping up: no copies, and no pause
+            self.cycle.body = body  # type: ignore[assignment]
+            self.cycle.message_event.set()
 
     def on_message_complete(self) -> None:
         if self._replay:

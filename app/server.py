@@ -28,7 +28,7 @@ def _tune_allocator() -> None:
     """glibc would keep each thread's largest picture for ever, yet hand back and re-fault the small buffers."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(M_MMAP_THRESHOLD, 4 * MIB)
-        mallopt(M_TRIM_THRESHOLD, 32 * MIB)
+        mallopt(M_TRIM_THRESHOLD, 8 * MIB)
         mallopt(M_ARENA_MAX, 1)
 
 
@@ -64,6 +64,7 @@ def serve(settings: Settings) -> None:
         uvicorn.Server(config).run()
         return
     load_models(settings)  # so that a bad model fails once, here
+    gc.enable()
     logs.configure(settings)
     with tempfile.TemporaryDirectory(prefix="tenfold-") as folder:
         os.environ[SHARED_FOLDER] = folder

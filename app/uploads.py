@@ -3,6 +3,7 @@
 import asyncio
 import io
 import re
+import time
 from collections.abc import Callable
 from contextlib import closing
 from typing import NamedTuple
@@ -10,9 +11,10 @@ from urllib.parse import unquote
 
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
-from starlette.types import Receive, Scope
+from starlette.types import Message, Receive, Scope
 
 from app.errors import BusyError, RefusalError
+from app.protocol import CONNECTION, Connection
 from app.settings import Settings
 from model.errors import PictureError
 from model.images import identify
@@ -125,7 +127,8 @@ class Body:
 
     def __init__(self, scope: Scope, receive: Receive, room: Room) -> None:
         self._receive, self._room = receive, room
-        self._size = 0
+        self._connection: Connection = scope[CONNECTION]
+        self._size, self._started = 0, time.monotonic()
         headers = dict(scope["headers"])
         self._content_type: bytes = headers.get(b"content-type", b"")
         self._media_type = self._content_type.partition(b";")[0].strip().lower()
@@ -163,14 +166,13 @@ class Body:
         return error
 
     async def _files(self, limit: int, too_many: Callable[[], RefusalError]) -> list[Upload]:
-        started = asyncio.get_running_loop().time()
-        chunk, more = await self._next(started)
+        chunk, more = await self._next()
         if self._media_type.startswith(b"multipart/") and (chunk or more) and not identify(chunk):
             try:
                 with closing(Form(self._content_type, limit, too_many)) as form:
                     form.write(chunk)
                     while more:
-                        chunk, more = await self._next(started)
+                        chunk, more = await self._next()
                         form.write(chunk)
                     files = form.finish()
             except FormParserError:
@@ -179,7 +181,7 @@ class Body:
             buffer = io.BytesIO(chunk)
             buffer.seek(0, io.SEEK_END)
             while more:
-                chunk, more = await self._next(started)
+                chunk, more = await self._next()
                 buffer.write(chunk)
             self._raw = buffer.getvalue()
             files = [Upload(None, self._raw)] if self._raw else []
@@ -187,19 +189,22 @@ class Body:
             raise RefusalError(400, f"The request is empty: it holds no picture. {HOW}")
         return files
 
-    async def _next(self, started: float) -> tuple[bytes, bool]:
-        room, now = self._room, asyncio.get_running_loop().time()
-        try:
-            # A silent client and one that only trickles both run out of time.
-            async with asyncio.timeout_at(min(now, started + self._size / SLOWEST_BYTES_PER_SECOND) + room.timeout):
-                message = await self._receive()
-        except TimeoutError:
-            detail = f"The upload stalled for {room.timeout:g} seconds. Send it again."
-            raise RefusalError(408, detail, {"Connection": "close"}) from None
+    async def _next(self) -> tuple[bytes, bool]:
+        message = await (self._receive() if self._connection.body_ready else self._wait())
         if message["type"] == "http.disconnect":
             raise RefusalError(400, "The connection closed during the upload. Send it again.")
         chunk: bytes = message["body"]
-        room.check(self._size + len(chunk), len(chunk))
-        room.held += len(chunk)
+        self._room.check(self._size + len(chunk), len(chunk))
+        self._room.held += len(chunk)
         self._size += len(chunk)
         return chunk, message["more_body"]
+
+    async def _wait(self) -> Message:
+        """A silent client and one that only trickles both run out of time."""
+        behind = time.monotonic() - self._started - self._size / SLOWEST_BYTES_PER_SECOND
+        try:
+            async with asyncio.timeout(self._room.timeout - max(behind, 0)):
+                return await self._receive()
+        except TimeoutError:
+            detail = f"The upload stalled for {self._room.timeout:g} seconds. Send it again."
+            raise RefusalError(408, detail, {"Connection": "close"}) from None

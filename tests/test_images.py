@@ -178,6 +178,14 @@ def test_jpeg_endings(progressive, size):
                 decode(damaged, FRAMING)
 
 
+@pytest.mark.parametrize("subsampling", ["4:4:4", "4:2:2", "4:2:0"])
+@pytest.mark.parametrize("restarts", [0, 3])
+def test_skipping_a_progressive_jpegs_fine_passes_changes_no_pixel(subsampling, restarts):
+    options = {"subsampling": subsampling, "restart_marker_rows": restarts}
+    plain, progressive = (encode(photo((1500, 1100)), "JPEG", progressive=p, **options) for p in (False, True))
+    assert_array_equal(decode(progressive, FRAMING), decode(plain, FRAMING))
+
+
 def test_thumbnails_are_never_used():
     large, other = photo((1200, 800)), encode(ImageOps.invert(PHOTO), "JPEG")
     second = struct.pack(">HHHIIHHIII", 2, 0x201, 4, 1, 44, 0x202, 4, 1, len(other), 0)

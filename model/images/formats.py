@@ -60,7 +60,7 @@ def _open_heic(data: bytes) -> Image.Image:
 class Format:
     name: str
     signature: bytes
-    open: Callable[[bytes], Image.Image]
+    open: Callable[[bytes], Image.Image | Jpeg]
     bytes_per_pixel: int
     """The decoder's measured peak, with the decoded picture, for opaque 8-bit colour."""
 

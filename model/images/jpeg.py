@@ -4,42 +4,40 @@ libjpeg fills in whatever is missing once it meets an end marker, and never fini
 So the marker says nothing about whether the data is all there, and is dealt with here.
 """
 
-import io
 import math
 import re
 from collections.abc import Iterator
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from PIL.JpegImagePlugin import JpegImageFile
+from PIL import Image
 
 from model.errors import OversizedPictureError, UnsupportedPictureError
 
 END = b"\xff\xd9"
-START_OF_SCAN = 0xDA
-HUFFMAN_SEQUENTIAL = {0xC0, 0xC1}
-PROGRESSIVE = {0xC2, 0xCA}
+START_OF_SCAN, APP1, APP2 = 0xDA, 0xE1, 0xE2
+HUFFMAN_SEQUENTIAL, HUFFMAN_PROGRESSIVE = {0xC0, 0xC1}, 0xC2
+PROGRESSIVE = {HUFFMAN_PROGRESSIVE, 0xCA}
 SCALABLE = {*HUFFMAN_SEQUENTIAL, *PROGRESSIVE, 0xC9}  # lossless JPEG has no reduced sizes
 FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 MARKER = re.compile(rb"\xff[^\0\xd0-\xd7\xff]")  # not a stuffed byte, a restart or padding
+EXIF, XMP, ICC = b"Exif\0\0", b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0"
+MODES = {1: "L", 3: "RGB", 4: "CMYK"}
+EIGHTHS = {1: 8, 2: 4, 3: 3, 4: 2, 8: 1}  # a size, and the divisor that makes libjpeg choose it
 
 LOOKAHEAD = bytes(16)  # lets the Huffman decoder read past the last block
-BLOCK = 1 << 18
 MAX_SEGMENTS = 4096
 MAX_SCANS = 100  # each one is a pass over the whole picture; encoders write about ten
-MAX_JUNK = 1 << 16
 WHOLE_BLOCK = (1 << 64) - 1
 
-
-class Segment(NamedTuple):
-    marker: int
-    start: int
-    end: int
+Segment = tuple[int, int, int]
+"""A marker, and where its segment starts and ends."""
 
 
 class Scan(NamedTuple):
     start: int
     end: int
+    """Of its coded data."""
     components: bytes
     first: int
     last: int
@@ -47,121 +45,131 @@ class Scan(NamedTuple):
 
 
 def _segments(data: bytes, position: int) -> Iterator[Segment]:
-    """Up to and including the end marker. A scan's coded data lies between its `end` and the next `start`."""
     for _ in range(MAX_SEGMENTS):
         if not (found := MARKER.search(data, position)):
             return
         start = found.start()
-        if found[0] == END:
-            yield Segment(END[1], start, start + 2)
-            return
         position = start + 2 + int.from_bytes(data[start + 2 : start + 4])
-        yield Segment(data[start + 1], start, position)
+        yield data[start + 1], start, position
     raise OversizedPictureError(f"The JPEG has over {MAX_SEGMENTS} segments. Save it again without metadata.")
 
 
-class Jpeg(JpegImageFile):
-    """The first picture of a JPEG or MPO file."""
+class Jpeg:
+    """The first picture of a JPEG or MPO file.
+
+    Hands the data to Pillow's decoder directly. Its JPEG plugin would walk the same header a second time.
+    """
 
     def __init__(self, data: bytes) -> None:
-        self.data = data
-        self.coding = 0
-        junk = position = 0
-        for segment in _segments(data, 2):
-            junk, position = junk + segment.start - position, segment.end
-            if segment.marker in FRAMES:
-                self.coding = segment.marker
-                if (bits := data[segment.start + 4]) in {12, 16}:
-                    raise UnsupportedPictureError(f"This is a {bits}-bit JPEG. Send it as PNG, TIFF or 8-bit JPEG.")
-            if segment.marker == START_OF_SCAN and junk < MAX_JUNK:
+        self._data = data
+        self._info: dict[str | tuple[int, int], Any] = {}
+        frame, profile = b"", list[bytes]()
+        for marker, start, end in _segments(data, 2):
+            if marker == START_OF_SCAN and frame:
                 break
+            if marker in FRAMES:
+                self._coding, frame = marker, data[start + 4 : end]
+            elif marker == APP1 and data.startswith(EXIF, start + 4):
+                self._info.setdefault("exif", data[start + 4 : end])
+            elif marker == APP1 and data.startswith(XMP, start + 4):
+                self._info["xmp"] = data[start + 4 : end]
+            elif marker == APP2 and data.startswith(ICC, start + 4):
+                profile.append(data[start + 4 + len(ICC) : end])  # led by its number and the count
         else:
             raise EOFError("it has no picture data")
-        super().__init__(io.BytesIO(data))
-        self._first_scan = segment
-        self._tail = b""
-        self._end = len(data)
-        self._full_size = self.size
-        self.single_pass = self.coding in HUFFMAN_SEQUENTIAL and data[segment.start + 4] == self.layers
+        self._first_scan = start, end
+        self._info["icc_profile"] = b"".join([piece[2:] for piece in sorted(profile)])
 
-    def reduce_to(self, size: tuple[int, int]) -> None:
-        """Chooses the smallest of the scales 1, 1/2, 1/4 and 1/8 that is at least `size`."""
-        if self.coding in SCALABLE:
-            self.draft(None, size)
+        self.size = self._full_size = int.from_bytes(frame[3:5]), int.from_bytes(frame[1:3])
+        self._eighths = 8
+        self._samples = {frame[at]: (frame[at + 1] >> 4) * (frame[at + 1] & 15) for at in range(6, len(frame), 3)}
+        if frame[0] in {12, 16}:
+            raise UnsupportedPictureError(f"This is a {frame[0]}-bit JPEG. Send it as PNG, TIFF or 8-bit JPEG.")
+        if frame[5] not in MODES or 0 in self.size:
+            raise ValueError("its header is invalid")
+        self.mode = MODES[frame[5]]
+        self.single_pass = self._coding in HUFFMAN_SEQUENTIAL and data[start + 4] == frame[5]
+
+    def reduce_to(self, side: int) -> None:
+        """Chooses the smallest scale at which both sides are at least this long."""
+        if self._coding in SCALABLE:
+            width, height = self._full_size
+            self._eighths = next((n for n in EIGHTHS if min(width, height) * n >= side * 8), 8)
+            self.size = math.ceil(width * self._eighths / 8), math.ceil(height * self._eighths / 8)
 
     def working_memory(self) -> int:
         """Several passes need every coefficient at once, whatever the scale."""
         if self.single_pass:
             return 0
-        samples = [across * down for _, across, down, _ in self.layer]
+        samples = self._samples.values()
         return 2 * math.prod(self._full_size) * sum(samples) // max(*samples, 1)
 
-    def load_prepare(self) -> None:
+    def decoded(self) -> Image.Image:
         if self.single_pass:
-            self._end, self._tail = self._coded_end(), LOOKAHEAD
-        elif self.coding in SCALABLE:
-            self.fp = io.BytesIO(whole := self._whole_passes())
-            self._end = len(whole)
-        super().load_prepare()
+            stream = b"".join([memoryview(self._data)[: self._coded_end()], LOOKAHEAD])
+        else:
+            stream = self._whole_passes() if self._coding in SCALABLE else self._data
+        image = self._decode(stream, self._eighths)
+        image.info = self._info
+        return image
 
-    def load_read(self, read_bytes: int) -> bytes:
-        assert self.fp is not None
-        left = self._end - self.fp.tell()
-        if left > 0:
-            return self.fp.read(min(left, BLOCK) if self.single_pass else left)
-        tail, self._tail = self._tail, b""
-        return tail
+    def _decode(self, stream: bytes, eighths: int) -> Image.Image:
+        width, height = (math.ceil(side * eighths / 8) for side in self._full_size)
+        order = "CMYK;I" if self.mode == "CMYK" else self.mode  # Adobe's software stores ink inverted
+        return Image.frombytes(self.mode, (width, height), stream, "jpeg", order, "", EIGHTHS[eighths], 0)
 
     def _coded_end(self) -> int:
         """Without its end marker, a single pass that lacks data makes the decoder run out and fail."""
-        if self.data.endswith(END):
-            return len(self.data) - 2
-        trailer = MARKER.search(self.data, self._first_scan.end)
-        return trailer.start() if trailer else len(self.data.rstrip(b"\0").removesuffix(END[:1]))
+        if self._data.endswith(END):
+            return len(self._data) - 2
+        trailer = MARKER.search(self._data, self._first_scan[1])
+        return trailer.start() if trailer else len(self._data.rstrip(b"\0").removesuffix(END[:1]))
 
     def _whole_passes(self) -> bytes:
-        """The file up to an end marker, once it is known that no pass is missing."""
+        """The passes that matter at this scale, once it is known that none is missing."""
         scans, closed = self._scans()
-        body = self.data[: scans[-1].end].removesuffix(END[:1])
         # An encoder may leave out the finest passes, so a closed file needs only every component, with detail.
         present = {component for scan in scans for component in scan.components}
-        plausible = closed and len(present) == self.layers and any(scan.last for scan in scans)
-        if not plausible and not (self._complete(scans) and self._ends_cleanly(body)):
+        plausible = closed and present == set(self._samples) and any(scan.last for scan in scans)
+        if not plausible and not (self._complete(scans) and self._ends_cleanly(scans[-1])):
             raise EOFError("some of its passes are missing")
-        return body + END
+        kept, position = [], 0
+        for scan in filter(self._invisible, scans):
+            kept.append(self._data[position : scan.start])  # libjpeg skips a pass that has only its header
+            position = scan.end
+        return b"".join([*kept, self._data[position : scans[-1].end], END])
+
+    def _invisible(self, scan: Scan) -> bool:
+        """At 1/8 size, a block of a full-resolution component is one pixel: its first coefficient."""
+        finest = self._samples[scan.components[0]] == max(self._samples.values())
+        return self._eighths == 1 and self._coding == HUFFMAN_PROGRESSIVE and scan.first > 0 and finest
 
     def _scans(self) -> tuple[list[Scan], bool]:
         """The scans, and whether an end marker follows them."""
-        data, scans = self.data, list[Scan]()
-        beyond = Segment(0, len(data), len(data))
-        for segment, following in pairwise(chain(_segments(data, self._first_scan.start), [beyond])):
-            if segment.marker == START_OF_SCAN:
-                *selectors, first, last, bits = data[segment.start + 5 : segment.end]
-                scans.append(Scan(segment.start, following.start, bytes(selectors[::2]), first, last, bits & 15))
+        data, scans = self._data, list[Scan]()
+        beyond = 0, len(data) - data.endswith(END[:1]), 0
+        for (marker, start, end), (following, stop, _) in pairwise(
+            chain(_segments(data, self._first_scan[0]), [beyond])
+        ):
+            if marker == START_OF_SCAN:
+                *selectors, first, last, bits = data[start + 5 : end]
+                scans.append(Scan(end, stop, bytes(selectors[::2]), first, last, bits & 15))
                 if len(scans) > MAX_SCANS:
                     raise OversizedPictureError(f"The JPEG has over {MAX_SCANS} scans. Save it as a baseline JPEG.")
-                if self._complete(scans):  # whatever follows may be a trailer
-                    break
-            if following.marker == END[1]:
+            if following == END[1] or self._complete(scans):  # whatever follows may be a trailer
                 break
-        return scans, following.marker == END[1]
+        return scans, following == END[1]
 
     def _complete(self, scans: list[Scan]) -> bool:
         """Whether every coefficient of every component has come, to its last bit."""
-        known = dict.fromkeys((component for component, *_ in self.layer), 0)
+        known = dict.fromkeys(self._samples, 0)
         for scan in scans:
-            band = (2 << scan.last) - (1 << scan.first) if self.coding in PROGRESSIVE else WHOLE_BLOCK
+            band = (2 << scan.last) - (1 << scan.first) if self._coding in PROGRESSIVE else WHOLE_BLOCK
             for component in scan.components if not scan.dropped_bits else b"":
                 known[component] |= band
         return all(bits == WHOLE_BLOCK for bits in known.values())
 
-    @staticmethod
-    def _ends_cleanly(body: bytes) -> bool:
+    def _ends_cleanly(self, last: Scan) -> bool:
         """Whether the last pass is whole: only then do bytes after it make no difference."""
-
-        def pixels(padding: bytes) -> bytes:
-            image = JpegImageFile(io.BytesIO(body + padding + END))
-            image.draft("L", (max(image.width // 2, 1), max(image.height // 2, 1)))
-            return image.tobytes()
-
-        return pixels(bytes(4096)) == pixels(b"\x55\xaa\x33" * 1365)
+        paddings = bytes(4096), b"\x55\xaa\x33" * 1365
+        return len({hash(self._decode(self._data[: last.end] + each + END, 4).tobytes()) for each in paddings}) == 1

@@ -23,6 +23,8 @@ from model.manifest import Framing
 BASELINE_ALLOWANCE = 4  # a baseline JPEG is never held at full size, so it may have this many times the pixels
 REDUCING_GAP = 3  # box-averaging to three times the target, then filtering, looks the same as filtering alone
 CONVERSION_BYTES_PER_PIXEL = 8
+ROW_BYTES = 24  # a row's pointer, or a pixel's place in the row buffers
+MAX_SIDE = 1_000_000
 TILE_WIDTH, TILE_LENGTH = 322, 323  # TIFF tags
 METADATA = {"exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"}
 TURNS = {
@@ -69,6 +71,14 @@ def frame(pixels: Array, framing: Framing) -> Array:
     return np.asarray(_resize(Image.fromarray(pixels), framing))
 
 
+def _loaded(source: Image.Image | Jpeg) -> Image.Image:
+    if isinstance(source, Jpeg):
+        return source.decoded()
+    colour.scale_colour_key(source)
+    source.load()
+    return source
+
+
 def _turn(image: Image.Image) -> Image.Transpose | None:
     """Pillow has already turned a TIFF, and libheif a HEIC. Unreadable metadata counts as none."""
     if image.format not in {"TIFF", "HEIF"} and not METADATA.isdisjoint(image.info):
@@ -85,27 +95,36 @@ class Picture:
         self._framing = framing
         self._side = _least_side(framing)
         try:
-            image = self._image = self._format.open(data)
-            pixels = image.width * image.height
-            if tags := getattr(image, "tag_v2", None):  # a tile may be larger than its picture
-                pixels = max(pixels, tags.get(TILE_WIDTH, 0) * tags.get(TILE_LENGTH, 0))
-            baseline = isinstance(image, Jpeg) and image.single_pass
-            if pixels > (limit := max_pixels * (BASELINE_ALLOWANCE if baseline else 1)):
-                raise OversizedPictureError(
-                    f"The {self._format.name} picture has {pixels / 1e6:,.4g} megapixels, "
-                    f"and the limit for its kind is {limit / 1e6:,.4g}. Send a smaller copy."
-                )
-            self.memory = 2 * len(data)
+            self._source = self._format.open(data)
+            self.memory = 2 * len(data) + self._plan(max_pixels)
             """Bytes that decoding will need, at most."""
-            if isinstance(image, Jpeg):
-                image.reduce_to((self._side, self._side))
-                pixels = image.width * image.height
-                self.memory += image.working_memory()
-            plain = image.mode in {"L", "RGB"} and "transparency" not in image.info
-            self.memory += pixels * (self._format.bytes_per_pixel + (0 if plain else CONVERSION_BYTES_PER_PIXEL))
-            self.memory += 8 * image.height + 24 * image.width  # row pointers and row buffers
         except Exception as error:
             raise self._explain(error) from None
+
+    def _plan(self, max_pixels: int) -> int:
+        """Checks the size, chooses a JPEG's scale, and returns the memory that the pixels will take."""
+        source = self._source
+        pixels = math.prod(source.size)
+        if isinstance(source, Jpeg):
+            self._check(pixels, max_pixels * (BASELINE_ALLOWANCE if source.single_pass else 1))
+            source.reduce_to(self._side)
+            pixels, extra, keyed = math.prod(source.size), source.working_memory(), False
+        else:
+            if tags := getattr(source, "tag_v2", None):  # a tile may be larger than its picture
+                pixels = max(pixels, tags.get(TILE_WIDTH, 0) * tags.get(TILE_LENGTH, 0))
+            self._check(pixels, max_pixels)
+            extra, keyed = ROW_BYTES * sum(source.size), "transparency" in source.info
+        converted = keyed or source.mode not in {"L", "RGB"}
+        return extra + pixels * (self._format.bytes_per_pixel + CONVERSION_BYTES_PER_PIXEL * converted)
+
+    def _check(self, pixels: int, limit: int) -> None:
+        if pixels > limit:
+            raise OversizedPictureError(
+                f"The {self._format.name} picture has {pixels / 1e6:,.4g} megapixels, "
+                f"and the limit for its kind is {limit / 1e6:,.4g}. Send a smaller copy."
+            )
+        if max(self._source.size) > MAX_SIDE:
+            raise OversizedPictureError(f"The picture is over {MAX_SIDE:,} pixels long. Send a smaller copy.")
 
     def pixels(self) -> Array:
         """The network's input: `height x width x 3`, uint8."""
@@ -119,11 +138,9 @@ class Picture:
         return colour.to_srgb(*self._upright(keep_shape=True))
 
     def _upright(self, keep_shape: bool = False) -> tuple[Image.Image, object]:
-        source = self._image
-        del self._image  # so that its memory goes when this returns
         try:
-            colour.scale_colour_key(source)
-            source.load()
+            source = _loaded(self._source)
+            del self._source  # so that its memory goes when this returns
             image = colour.to_eight_bits(source)
             factors = [max(side // (REDUCING_GAP * self._side), 1) for side in image.size]
             across, down = [min(factors)] * 2 if keep_shape or self._framing.crop else factors
