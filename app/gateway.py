@@ -66,9 +66,7 @@ class Gateway:
         route = scope.get(ROUTE) or getattr(scope.get("route"), "path", "other")
         self.service.monitor.answered(route, status, seconds)
         if self._log and (route not in PROBES or status != 200):
-            path = scope["raw_path"][:200].decode("ascii", "backslashreplace")
-            milliseconds = round(seconds * 1000, 2)
-            self._log.add(id=request_id.decode(), method=scope["method"], path=path, status=status, ms=milliseconds)
+            self._log.add(request_id, scope["method"], scope["raw_path"], status, seconds)
         return None
 
     async def _live(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -14,6 +14,7 @@ from app.settings import Settings
 
 FLUSH_SECONDS = 0.05
 LINES_PER_WRITE = 10
+MAX_PATH = 200
 
 logger = logging.getLogger("tenfold")
 
@@ -23,12 +24,11 @@ def _second(whole: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(whole))
 
 
-def _line(as_json: bool, level: str, message: str, **fields: Any) -> str:
-    now = time.time()
-    stamp = f"{_second(int(now))}.{int(now % 1 * 1000):03}Z"
+def _line(as_json: bool, when: float, level: str, message: str, **fields: Any) -> str:
+    stamp = f"{_second(int(when))}.{int(when % 1 * 1000):03}Z"
     if as_json:
         return to_json({"time": stamp, "level": level, "message": message, **fields}).decode()
-    return f"{stamp} {level} {message} {' '.join([f'{k}={v}' for k, v in fields.items()])}".rstrip()
+    return " ".join([stamp, level, message, *[f"{name}={value}" for name, value in fields.items()]])
 
 
 class _Formatter(logging.Formatter):
@@ -40,7 +40,9 @@ class _Formatter(logging.Formatter):
         message = record.getMessage().strip()
         if record.exc_info:
             message += "\n" + self.formatException(record.exc_info)
-        return _line(self.as_json, record.levelname, message if self.as_json else message.replace("\n", "\\n"))
+        return _line(
+            self.as_json, record.created, record.levelname, message if self.as_json else message.replace("\n", "\\n")
+        )
 
 
 def configure(settings: Settings) -> None:
@@ -59,16 +61,30 @@ class AccessLog:
 
     def __init__(self, settings: Settings) -> None:
         self._as_json = settings.log_format == "json"
-        self._lines: list[str] = []
+        self._requests: list[tuple[float, bytes, str, bytes, int, float]] = []
 
-    def add(self, **fields: Any) -> None:
-        if not self._lines:
+    def add(self, request_id: bytes, method: str, path: bytes, status: int, seconds: float) -> None:
+        if not self._requests:
             asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
-        self._lines.append(_line(self._as_json, "INFO", "request", **fields) + "\n")
+        self._requests.append((time.time(), request_id, method, path[:MAX_PATH], status, seconds))
 
     def flush(self) -> None:
-        lines, self._lines = self._lines, []
+        requests, self._requests = self._requests, []
+        lines = [
+            _line(
+                self._as_json,
+                when,
+                "INFO",
+                "request",
+                id=request_id.decode(),
+                method=method,
+                path=path.decode("ascii", "backslashreplace"),
+                status=status,
+                ms=int(seconds * 1e5) / 100,
+            )
+            for when, request_id, method, path, status, seconds in requests
+        ]
         with suppress(OSError):  # a closed log is no reason to stop answering
             # A pipe keeps writes of up to 4 KiB whole, so workers' lines do not cut into each other.
             for start in range(0, len(lines), LINES_PER_WRITE):
-                sys.stderr.write("".join(lines[start : start + LINES_PER_WRITE]))
+                sys.stderr.write("\n".join(lines[start : start + LINES_PER_WRITE]) + "\n")

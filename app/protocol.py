@@ -15,6 +15,21 @@ MAX_HEAD_BYTES = 32 << 10
 MAX_PIPELINE = 32
 
 
+class _OneWrite:
+    """Holds a response's head until its body comes. A second packet costs both ends more than our routing."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._write, self.close, self.is_closing = transport.write, transport.close, transport.is_closing
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+        else:
+            data, self._head = self._head + data, b""
+            self._write(data)
+
+
 class Connection(HttpToolsProtocol):
     """Keeps bodies sent with `Upgrade`, bounds what a connection can hold, and stops work when it closes."""
 
@@ -101,6 +116,8 @@ class Connection(HttpToolsProtocol):
             self._replay = b"".join([start, *(b"%s: %s\r\n" % h for h in self.headers if h[0] != b"upgrade"), b"\r\n"])
             return
         super().on_headers_complete()
+        if self.scope["method"] == "POST" and not self.expect_100_continue:
+            self.cycle.transport = _OneWrite(self.transport)  # type: ignore[assignment]
         # Closing while the body is still coming would reset the connection, and lose an early refusal.
         self._close_after_body, self.cycle.keep_alive = not self.cycle.keep_alive, True
 

@@ -34,6 +34,7 @@ OUTPUT = "probabilities"
 OPSET = 17
 CHANNELS_FIRST = [0, 3, 1, 2]
 CHANNELS_LAST = [0, 2, 3, 1]
+BATCH_AS_ROWS = [2, 1, 0, 3]
 
 
 class Graph:
@@ -63,9 +64,25 @@ class Graph:
         return output
 
     def chain(self, layers: Sequence[Layer], x: str) -> str:
-        for layer in layers:
+        for place, layer in enumerate(layers):
+            match layers[place:]:
+                case [
+                    GlobalAvgPool(),
+                    Round() as pooled,
+                    Convolve(stride=1, padding=0) as head,
+                    Relu(),
+                    Round() as grid,
+                    *rest,
+                ]:
+                    return self.chain(rest, self._batched_head(self.layer(layer, x), pooled, head, grid))
             x = self.layer(layer, x)
         return x
+
+    def _batched_head(self, x: str, pooled: Round, head: Convolve, grid: Round) -> str:
+        """After global pooling, the batch becomes the rows of one picture, so the weights are read only once."""
+        x = self.dequantize(pooled, self.node("Transpose", self.quantize(pooled, x), perm=BATCH_AS_ROWS))
+        x = self.quantize(grid, self.chain([head, Relu()], x))
+        return self.dequantize(grid, self.node("Transpose", x, perm=BATCH_AS_ROWS))
 
     def layer(self, layer: Layer, x: str) -> str:
         match layer:

@@ -46,6 +46,9 @@ def networks(draw):
             )
         else:
             layers.append(draw(st.sampled_from(PLAIN)))
+    if draw(st.booleans()):  # MobileNet's ending, which has a form of its own in int8
+        channels = output_shape(layers, (3, height, width))[0]
+        layers += [kinds.GlobalAvgPool(), convolution(random, channels, 6, (1, 1), padding=0), kinds.Relu()]
     inputs = math.prod(output_shape(layers, (3, height, width)))
     layers += [
         kinds.FullConnect(random.normal(0, 3 * inputs**-0.5, (4, inputs)), random.normal(0, 1, 4)),

@@ -5,7 +5,9 @@ import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
+from typing import Any
 
 from PIL import GifImagePlugin, Image, PngImagePlugin
 
@@ -36,12 +38,11 @@ class _Metered(io.BytesIO):
 def _pillow(plugin: str) -> Callable[[bytes], Image.Image]:
     """Plugins are imported when first needed, which keeps start-up short."""
 
-    def open_(data: bytes) -> Image.Image:
-        module = import_module(f"PIL.{plugin}ImagePlugin")
-        image: Image.Image = getattr(module, f"{plugin}ImageFile")(_Metered(data))
-        return image
+    @cache
+    def opener() -> Any:
+        return getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")
 
-    return open_
+    return lambda data: opener()(_Metered(data))
 
 
 class _FirstGifFrame(GifImagePlugin.GifImageFile):
