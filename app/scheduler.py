@@ -21,13 +21,13 @@ from app.errors import BusyError
 from app.monitoring import Monitor
 from app.settings import Settings
 from model.classifier import Classifier
-from model.errors import PictureError
+from model.errors import OversizedPictureError, PictureError
 from model.images import Picture
 from model.layers import Array
 from model.manifest import Framing
 from model.memory import MIB, Budget
 
-SMALL = 4 * MIB
+SMALL = 2 * MIB
 MEDIUM = 48 * MIB
 BACKLOG = 8192 * MIB  # for each thread of a lane: about twenty seconds of decoding
 BATCH_SECONDS = 0.02
@@ -81,10 +81,11 @@ class Scheduler:
         self._max_queue, self._max_pixels, self._monitor = settings.max_queue, settings.max_pixels, monitor
         self._waiting = 0
         memory = settings.decode_memory_mib * MIB
+        self._most_memory = memory - memory // 10
         self._lanes = (
             Lane(SMALL, None, threads),
             Lane(MEDIUM, memory // 10, threads),
-            Lane(math.inf, memory - memory // 10, threads),
+            Lane(math.inf, self._most_memory, threads),
         )
         self._threads = [
             threading.Thread(target=self._work, args=[lane], daemon=True) for lane in self._lanes * threads
@@ -130,7 +131,7 @@ class Scheduler:
 
     def _submit(self, job: Job) -> asyncio.Future[Any]:
         future = self._loop.create_future()
-        job.memory = 2 * len(job.data)  # a first guess; the header will say more
+        job.memory = len(job.data)  # a first guess; the header will say more
         self._route((job, future))
         return future
 
@@ -178,6 +179,9 @@ class Scheduler:
                         return True
                     job.memory = picture.memory
                     del picture
+                if job.memory > self._most_memory:
+                    needs = f"{job.memory // MIB} MiB to decode, and the limit is {self._most_memory // MIB}"
+                    raise OversizedPictureError(f"The picture needs {needs}. Send a smaller copy, or a JPEG.")
                 if job.memory > min(lane.ceiling, MEDIUM):
                     self._route(ticket)
                     break

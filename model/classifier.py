@@ -30,6 +30,7 @@ def start_session(file: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # failures arrive as exceptions
+    options.enable_mem_pattern = False  # it would keep a block for every batch size, and is no faster
     return onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"], enable_fallback=False)
 
 

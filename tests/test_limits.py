@@ -107,6 +107,7 @@ def test_decoding_memory_is_bounded_and_given_back(tmp_path):
         assert [response.result().status_code for response in responses] == [200] * 6
         assert peak - before < 300
         assert server.resident_mib - before < 80
+        assert "limit is 270" in problem(server.post("/classify", content=raw_png(7000, 7000, 8, 6, [])), 413)
 
 
 def test_a_budget_is_never_overspent():

@@ -62,19 +62,21 @@ class Format:
     name: str
     signature: bytes
     open: Callable[[bytes], Image.Image | Jpeg]
-    bytes_per_pixel: int
-    """The decoder's measured peak, with the decoded picture, for opaque 8-bit colour."""
+    plain_bytes: int
+    """Peak memory for each pixel, measured on opaque 8-bit colour or grey."""
+    converted_bytes: int
+    """The same for alpha, palettes, deep grey and CMYK."""
 
 
 FORMATS = (
-    Format("JPEG", rb"\xff\xd8\xff", Jpeg, 4),
-    Format("PNG", rb"\x89PNG", _pillow("Png"), 4),
-    Format("WebP", rb"RIFF....WEBP", _pillow("WebP"), 16),
-    Format("GIF", rb"GIF8[79]a", lambda data: _FirstGifFrame(_Metered(data)), 2),
-    Format("BMP", rb"BM.{12}[\x0c-\x7c]\0\0\0", _pillow("Bmp"), 4),
-    Format("TIFF", rb"II[*+]\0|MM\0[*+]", _pillow("Tiff"), 14),
-    Format("AVIF", rb"....ftyp(?:avi[fs]|m[is]f1(?:....){1,6}avi[fs])", _pillow("Avif"), 14),
-    Format("HEIC", rb"....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)", _open_heic, 12),
+    Format("JPEG", rb"\xff\xd8\xff", Jpeg, 4, 8),
+    Format("PNG", rb"\x89PNG", _pillow("Png"), 4, 12),
+    Format("WebP", rb"RIFF....WEBP", _pillow("WebP"), 16, 16),
+    Format("GIF", rb"GIF8[79]a", lambda data: _FirstGifFrame(_Metered(data)), 2, 10),
+    Format("BMP", rb"BM.{12}[\x0c-\x7c]\0\0\0", _pillow("Bmp"), 4, 12),
+    Format("TIFF", rb"II[*+]\0|MM\0[*+]", _pillow("Tiff"), 14, 16),
+    Format("AVIF", rb"....ftyp(?:avi[fs]|m[is]f1(?:....){1,6}avi[fs])", _pillow("Avif"), 14, 17),
+    Format("HEIC", rb"....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)", _open_heic, 11, 15),
 )
 _SIGNATURES = re.compile(b"|".join(b"(%s)" % each.signature for each in FORMATS), re.DOTALL)
 

@@ -102,7 +102,7 @@ class Jpeg:
         if self.single_pass:
             return 0
         samples = self._samples.values()
-        return 2 * math.prod(self._full_size) * sum(samples) // max(*samples, 1)
+        return len(self._data) + 2 * math.prod(self._full_size) * sum(samples) // max(*samples, 1)
 
     def decoded(self) -> Image.Image:
         if self.single_pass:

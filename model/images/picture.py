@@ -22,7 +22,7 @@ from model.manifest import Framing
 
 BASELINE_ALLOWANCE = 4  # a baseline JPEG is never held at full size, so it may have this many times the pixels
 REDUCING_GAP = 3  # box-averaging to three times the target, then filtering, looks the same as filtering alone
-CONVERSION_BYTES_PER_PIXEL = 8
+DEEP_HEIC_BYTES = 6  # more for each pixel, above 8 bits
 ROW_BYTES = 24  # a row's pointer, or a pixel's place in the row buffers
 MAX_SIDE = 1_000_000
 TILE_WIDTH, TILE_LENGTH = 322, 323  # TIFF tags
@@ -96,7 +96,7 @@ class Picture:
         self._side = _least_side(framing)
         try:
             self._source = self._format.open(data)
-            self.memory = 2 * len(data) + self._plan(max_pixels)
+            self.memory = len(data) + self._plan(max_pixels)
             """Bytes that decoding will need, at most."""
         except Exception as error:
             raise self._explain(error) from None
@@ -114,8 +114,9 @@ class Picture:
                 pixels = max(pixels, tags.get(TILE_WIDTH, 0) * tags.get(TILE_LENGTH, 0))
             self._check(pixels, max_pixels)
             extra, keyed = ROW_BYTES * sum(source.size), "transparency" in source.info
+            extra += pixels * DEEP_HEIC_BYTES * (source.info.get("bit_depth", 8) > 8)
         converted = keyed or source.mode not in {"L", "RGB"}
-        return extra + pixels * (self._format.bytes_per_pixel + CONVERSION_BYTES_PER_PIXEL * converted)
+        return extra + pixels * (self._format.converted_bytes if converted else self._format.plain_bytes)
 
     def _check(self, pixels: int, limit: int) -> None:
         if pixels > limit:
