@@ -17,7 +17,8 @@ RUN python3 -m compileall -q -x '/(test|site-packages|lib2to3)/' \
     && useradd --uid 10001 --home-dir /tmp --no-create-home tenfold \
     && install -d -o tenfold /models
 COPY --from=build /opt/tenfold /opt/tenfold
-ENV PATH=/opt/tenfold/bin:$PATH HOME=/tmp TENFOLD_HOST=0.0.0.0
+# Huge pages spare large pictures most of their page faults.
+ENV PATH=/opt/tenfold/bin:$PATH HOME=/tmp TENFOLD_HOST=0.0.0.0 GLIBC_TUNABLES=glibc.malloc.hugetlb=1
 USER 10001
 WORKDIR /models
 EXPOSE 8000

@@ -1,6 +1,7 @@
 """Runs the application in one process or several."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys

@@ -32,7 +32,8 @@ class Service:
         self.models = {classifier.name: classifier for classifier in classifiers}
         self.default = classifiers[0]
         self.monitor = Monitor(classifiers)
-        self.threads = settings.threads or min(max(available_cores() // settings.workers, 1), MAX_THREADS)
+        # Not divided among the workers: one of them may happen to accept most of the connections.
+        self.threads = settings.threads or min(available_cores(), MAX_THREADS)
         self.scheduler = Scheduler(settings, self.threads, self.monitor)
         self.sideline = Sideline()
         self.plots: dict[tuple[str, ...], tuple[bytes, str]] = {}

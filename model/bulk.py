@@ -1,8 +1,10 @@
 """Many pictures through every core, in order and in constant memory."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from itertools import chain
 from typing import TypeVar
 
@@ -22,7 +24,7 @@ Result = TypeVar("Result")
 
 BATCH_BYTES = 8 * MIB
 DECODING_BYTES = 2048 * MIB
-UNMETERED_BYTES = 4 * MIB
+THUMBNAIL_BYTES = 32 << 10
 
 
 def _batches(samples: Iterable[Sample], size: int, cores: int) -> Iterator[list[Sample]]:
@@ -38,19 +40,35 @@ def _batches(samples: Iterable[Sample], size: int, cores: int) -> Iterator[list[
         yield batch
 
 
-def _pixels(source: Source, framing: Framing, budget: Budget) -> Array | PictureError:
-    if isinstance(source, PictureError):
-        return source
-    if isinstance(source, np.ndarray):
-        return frame(source, framing)
-    try:
-        picture = Picture(source if isinstance(source, bytes) else source(), framing)
-        if picture.memory <= UNMETERED_BYTES:
-            return picture.pixels()
-        with budget.claim(picture.memory):
-            return picture.pixels()
-    except PictureError as error:
-        return error.with_traceback(None)  # the traceback holds the file
+class _Decoder:
+    """Shared by the threads.
+
+    Decoding a thumbnail is mostly Python, between calls that each hand over the interpreter lock. Threads that
+    do that at once slow each other, so they take turns, a batch at a time, while the others run the network.
+    """
+
+    def __init__(self, framing: Framing) -> None:
+        self._framing, self._budget, self._turn = framing, Budget(DECODING_BYTES), threading.Lock()
+
+    def __call__(self, batch: list[Sample]) -> list[Array | PictureError]:
+        with ExitStack() as turn:
+            turn.enter_context(self._turn)
+            return [self._pixels(sample.source, turn) for sample in batch]
+
+    def _pixels(self, source: Source, turn: ExitStack) -> Array | PictureError:
+        if isinstance(source, PictureError):
+            return source
+        if isinstance(source, np.ndarray):
+            return frame(source, self._framing)
+        try:
+            picture = Picture(source if isinstance(source, bytes) else source(), self._framing)
+            if picture.memory <= THUMBNAIL_BYTES:
+                return picture.pixels()
+            turn.close()
+            with self._budget.claim(picture.memory):
+                return picture.pixels()
+        except PictureError as error:
+            return type(error)(str(error))  # without the traceback, which holds the file
 
 
 def run_all(
@@ -60,10 +78,10 @@ def run_all(
     batch_size: int,
 ) -> Iterator[tuple[Sample, Result | PictureError]]:
     """Each sample, with what `work` made of its pixels or the reason that it has none."""
-    cores, budget = available_cores(), Budget(DECODING_BYTES)
+    cores, decode = available_cores(), _Decoder(framing)
 
     def process(batch: list[Sample]) -> list[tuple[Sample, Result | PictureError]]:
-        decoded = [_pixels(sample.source, framing, budget) for sample in batch]
+        decoded = decode(batch)
         good = [pixels for pixels in decoded if not isinstance(pixels, PictureError)]
         results = iter(work(good) if good else ())
         return [(s, p if isinstance(p, PictureError) else next(results)) for s, p in zip(batch, decoded, strict=True)]

@@ -75,6 +75,12 @@ def test_transparency_is_white(format):
     assert gap(encode(clear, format), twin) < 4
 
 
+@pytest.mark.parametrize("mode", ["P", "1", "RGBA", "LA"])
+def test_large_pictures_that_need_converting(mode):
+    large = photo((1700, 1301)).convert(mode)
+    assert gap(encode(large, compress_level=1), large) < 1.5
+
+
 def test_partial_and_large_transparency():
     assert gap(encode(Image.new("LA", (9, 9), (0, 51))), Image.new("L", (9, 9), 204)) == 0
     assert gap(encode(Image.new("RGBA", (1600, 900), (0, 255, 0, 51))), Image.new("RGB", (9, 9), (204, 255, 204))) < 1

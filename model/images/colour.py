@@ -28,7 +28,7 @@ def _white_level(values: Array, declared: int | None) -> tuple[float, float]:
     return 0, (1 << max(int(high).bit_length(), 1)) - 1
 
 
-def _from_deep_grey(image: Image.Image) -> Image.Image:
+def from_deep_grey(image: Image.Image) -> Image.Image:
     tags: Any = getattr(image, "tag_v2", {})
     declared = tags.get(BITS_PER_SAMPLE, (16,))[0] if image.mode.startswith("I;16") else None
     values = np.array(image, np.float32 if image.mode == "F" else None)
@@ -60,15 +60,16 @@ def scale_colour_key(image: Image.Image) -> None:
                 image.info["transparency"] = tuple(value >> 8 for value in key)
 
 
-def to_eight_bits(image: Image.Image) -> Image.Image:
-    """To L, LA, RGB, RGBA or CMYK: the modes that can be shrunk."""
-    if image.mode.startswith(("I", "F")):
-        return _from_deep_grey(image)
+def shrinkable_mode(image: Image.Image) -> str:
+    """L, LA, RGB, RGBA or CMYK: the modes whose values can be averaged."""
     grey = image.mode in {"1", "L", "LA", "La"}
     if image.has_transparency_data:
-        mode = "LA" if grey else "RGBA"
-    else:
-        mode = "L" if grey else "CMYK" if image.mode == "CMYK" else "RGB"
+        return "LA" if grey else "RGBA"
+    return "L" if grey else "CMYK" if image.mode == "CMYK" else "RGB"
+
+
+def to_shrinkable(image: Image.Image) -> Image.Image:
+    mode = shrinkable_mode(image)
     return image if image.mode == mode else image.convert(mode)
 
 

@@ -24,6 +24,7 @@ BASELINE_ALLOWANCE = 4  # a baseline JPEG is never held at full size, so it may 
 REDUCING_GAP = 3  # box-averaging to three times the target, then filtering, looks the same as filtering alone
 DEEP_HEIC_BYTES = 6  # more for each pixel, above 8 bits
 ROW_BYTES = 24  # a row's pointer, or a pixel's place in the row buffers
+BAND_PIXELS = 100_000  # fits the CPU's cache
 MAX_SIDE = 1_000_000
 TILE_WIDTH, TILE_LENGTH = 322, 323  # TIFF tags
 METADATA = {"exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"}
@@ -77,6 +78,21 @@ def _loaded(source: Image.Image | Jpeg) -> Image.Image:
     colour.scale_colour_key(source)
     source.load()
     return source
+
+
+def _reduced(image: Image.Image, across: int, down: int) -> Image.Image:
+    """Box-averaged. Palettes and alpha are converted a band at a time, rather than as a second whole picture."""
+    if across == down == 1:
+        return colour.to_shrinkable(image)
+    mode = colour.shrinkable_mode(image)
+    if mode == image.mode and not mode.endswith("A"):
+        return image.reduce((across, down))
+    small = Image.new(mode, (math.ceil(image.width / across), math.ceil(image.height / down)))
+    rows = down * math.ceil(BAND_PIXELS / image.width / down)
+    for top in range(0, image.height, rows):
+        band = colour.to_shrinkable(image.crop((0, top, image.width, min(top + rows, image.height))))
+        small.paste(band.reduce((across, down)), (0, top // down))
+    return small
 
 
 def _turn(image: Image.Image) -> Image.Transpose | None:
@@ -142,12 +158,10 @@ class Picture:
         try:
             source = _loaded(self._source)
             del self._source  # so that its memory goes when this returns
-            image = colour.to_eight_bits(source)
+            image = colour.from_deep_grey(source) if source.mode.startswith(("I", "F")) else source
             factors = [max(side // (REDUCING_GAP * self._side), 1) for side in image.size]
             across, down = [min(factors)] * 2 if keep_shape or self._framing.crop else factors
-            if across > 1 or down > 1:
-                image = image.reduce((across, down))
-            image = colour.on_white(image)
+            image = colour.on_white(_reduced(image, across, down))
         except Exception as error:
             raise self._explain(error) from None
         turn = _turn(source)
