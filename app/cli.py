@@ -183,6 +183,7 @@ def train(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]  # whatever the locale
     try:
         cli()
     except (TenfoldError, OSError) as error:

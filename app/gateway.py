@@ -11,6 +11,7 @@ import re
 import secrets
 import time
 import traceback
+from contextlib import suppress
 
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
@@ -61,7 +62,8 @@ class Gateway:
                 message["headers"] = [*message["headers"], *marks]
             await send(message)
 
-        await self._inner(scope, receive, send_marked)
+        with suppress(asyncio.CancelledError):  # the client left while its response was being sent
+            await self._inner(scope, receive, send_marked)
         seconds = time.perf_counter() - started
         route = scope.get(ROUTE) or getattr(scope.get("route"), "path", "other")
         self.service.monitor.answered(route, status, seconds)

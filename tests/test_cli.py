@@ -85,6 +85,21 @@ def test_start_up_stops_with_one_line(arguments, settings, named):
     assert named in line
 
 
+def test_output_is_utf_8_in_any_locale(tmp_path, colour_model):
+    write_files(tmp_path, {"é.png": flat("red")})
+    ascii_only = environment() | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    line = tenfold("classify", "é.png", "-m", colour_model(["猫", "g", "b"]), env=ascii_only, cwd=tmp_path).stdout
+    assert line.splitlines()[1].split()[::3] == ["猫", "é.png"]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_it_serves_from_a_folder_with_its_own_app_and_model(tmp_path, workers):
+    write_files(tmp_path, dict.fromkeys(["app/__init__.py", "model/__init__.py"], b"raise SystemExit('not ours')"))
+    with serve(tmp_path, cwd=tmp_path, workers=workers) as server:
+        assert server.post("/classify", content=CAT).json()["label"] == "cat"
+        assert server.head("/readyz").status_code == 200
+
+
 def test_an_empty_folder_is_an_error(tmp_path):
     assert "no files" in refusal("classify", tmp_path)
 

@@ -1,4 +1,5 @@
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -36,6 +37,17 @@ def with_metadata(path, **entries):
 def test_an_unusable_file_says_why(tmp_path, entries, named):
     with pytest.raises(ModelError, match=named):
         Classifier.load(with_metadata(tmp_path / "m.onnx", **entries))
+
+
+def test_a_format_1_file_opens_whole():
+    """Never regenerate this file: it stands for those that users already have."""
+    classifier = Classifier.load(str(Path(__file__).parent / "formats/1.onnx"))
+    pixels = (np.arange(2 * 8 * 8 * 3) * 7 % 256).astype(np.uint8).reshape(2, 8, 8, 3)
+    pixels[1] //= 3
+    for outputs in (classifier.outputs(pixels), modelfile.network_of(classifier)(pixels)):
+        assert outputs == pytest.approx(np.array([[0.003, 0.018, 0.979], [0.006, 0.009, 0.985]]), abs=0.01)
+    assert (classifier.classes, classifier.manifest.threshold, classifier.framing.crop) == (["a", "é"], 0.4, 0.9)
+    assert (classifier.report.dataset, classifier.report.unknown.samples) == ("two", 1)
 
 
 def test_saving_with_another_tool_keeps_the_evaluation(tmp_path):

@@ -13,12 +13,14 @@ class Status(TypedDict):
     status: str
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", openapi_extra={"security": []})
 async def alive() -> Status:
     """The process answers."""
     return {"status": "ok"}
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", responses=documented(503), openapi_extra={"security": []})
 async def ready(request: Request) -> Status:
     """The models are warm (the port opens only after that), and the server is not shutting down."""

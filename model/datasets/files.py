@@ -112,7 +112,7 @@ def _tar_entries(path: Path) -> Iterator[Entry]:
             raise PictureError("It is a link. Make the archive with `tar --dereference --hard-dereference`.")
         return file.read()
 
-    with tarfile.open(path, errors="replace") as archive:
+    with tarfile.open(path, encoding="utf-8", errors="replace") as archive:
         while info := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]  # it would keep every header
             if not info.isdir():
