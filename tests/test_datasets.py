@@ -119,6 +119,12 @@ def test_a_pickle_cannot_run_code(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_pickle_cannot_claim_gigabytes(tmp_path):
+    (tmp_path / "test_batch").write_bytes(b"}r\0\0\0\x10.")
+    with pytest.raises(DataError, match="impossible index"):
+        open_dataset(tmp_path)
+
+
 def test_reading_a_tar_keeps_nothing_for_each_file(tmp_path):
     with tarfile.open(tmp_path / "many.tar", "w") as archive:
         for number in range(5000):

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import pickletools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -53,6 +54,14 @@ def _raw(value: Any) -> bytes:
     return bytes(value) if isinstance(value, bytes | bytearray) else b""
 
 
+def _unpickle(data: bytes) -> Any:
+    for operation, argument, _ in pickletools.genops(data):
+        # The unpickler would allocate a table up to whatever index the file names.
+        if operation.name.endswith("PUT") and (argument or 0) > len(data):
+            raise pickle.UnpicklingError("it has an impossible index")
+    return _DataOnly(io.BytesIO(data), encoding="bytes").load()
+
+
 def _samples(name: str, pictures: Array, labels: Array, classes: Sequence[str]) -> Iterator[Sample]:
     if len(labels) != len(pictures) or not len(labels) or not 0 <= labels.min() <= labels.max() < len(classes):
         raise DataError(f"The labels in {name} do not match its pictures and {len(classes)} classes.")
@@ -66,7 +75,7 @@ def from_batch(name: str, data: bytes) -> Iterator[Sample]:
             rows = np.frombuffer(data, np.uint8).reshape(-1, 1 + 3 * 32 * 32)
             labels, planes = rows[:, 0], rows[:, 1:]
         else:
-            batch = {_raw(key): value for key, value in _DataOnly(io.BytesIO(data), encoding="bytes").load().items()}
+            batch = {_raw(key): value for key, value in _unpickle(data).items()}
             labels, planes = (
                 np.array(batch[b"labels"], np.uint8),
                 np.frombuffer(_raw(batch[b"data"]), np.uint8),
