@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from typing import Any
+from typing import Any, cast
 
 import httptools
 from starlette.types import Receive, Scope, Send
@@ -13,6 +13,8 @@ from app.errors import BusyError, RefusalError
 CONNECTION = "tenfold.connection"
 MAX_HEAD_BYTES = 32 << 10
 MAX_PIPELINE = 32
+MAX_PIPELINING_CONNECTIONS = 64  # each may hold a whole read of requests that nothing has counted yet
+MAX_UNSENT_BYTES = 32 << 20
 
 
 class _OneWrite:
@@ -107,8 +109,10 @@ class Connection(HttpToolsProtocol):
         self._unparsed = 0
         if len(self.url) + sum([len(name) + len(value) + 32 for name, value in self.headers]) > MAX_HEAD_BYTES:
             self._refuse(_long_head())
-        if len(self.pipeline) >= MAX_PIPELINE:
-            self.transport.close()
+        if self.cycle and not self.cycle.response_complete:
+            pipelining = sum(bool(each.pipeline) for each in self._all() if each is not self)
+            if len(self.pipeline) >= MAX_PIPELINE or pipelining >= MAX_PIPELINING_CONNECTIONS:
+                self.transport.close()
         if self.transport.is_closing() or self.parser.get_method() == b"CONNECT":
             raise ValueError("stops the parser")
         if self.parser.should_upgrade():
@@ -140,6 +144,16 @@ class Connection(HttpToolsProtocol):
                 self.transport.close()
         if not self.pipeline:
             self.flow.resume_reading()  # or a client that leaves now would go unnoticed
+
+    def pause_writing(self) -> None:
+        """Clients that ask and never read must not pile up their responses here."""
+        super().pause_writing()
+        others = sum(each.transport.get_write_buffer_size() for each in self._all() if each is not self)
+        if others > MAX_UNSENT_BYTES:
+            self.transport.abort()
+
+    def _all(self) -> "set[Connection]":
+        return cast("set[Connection]", self.connections)
 
     def shutdown(self) -> None:
         """A connection that has only just been accepted is about to send a request."""

@@ -128,7 +128,7 @@ class Body:
     def __init__(self, scope: Scope, receive: Receive, room: Room) -> None:
         self._receive, self._room = receive, room
         self._connection: Connection = scope[CONNECTION]
-        self._size, self._started = 0, time.monotonic()
+        self._size, self._deadline = 0, time.monotonic() + room.timeout
         headers = dict(scope["headers"])
         self._content_type: bytes = headers.get(b"content-type", b"")
         self._media_type = self._content_type.partition(b";")[0].strip().lower()
@@ -197,13 +197,14 @@ class Body:
         self._room.check(self._size + len(chunk), len(chunk))
         self._room.held += len(chunk)
         self._size += len(chunk)
+        # Bytes buy time, but none can be saved up: a silent client and one that only trickles both run out.
+        bought = self._deadline + len(chunk) / SLOWEST_BYTES_PER_SECOND
+        self._deadline = min(bought, time.monotonic() + self._room.timeout)
         return chunk, message["more_body"]
 
     async def _wait(self) -> Message:
-        """A silent client and one that only trickles both run out of time."""
-        behind = time.monotonic() - self._started - self._size / SLOWEST_BYTES_PER_SECOND
         try:
-            async with asyncio.timeout(self._room.timeout - max(behind, 0)):
+            async with asyncio.timeout(self._deadline - time.monotonic()):
                 return await self._receive()
         except TimeoutError:
             detail = f"The upload stalled for {self._room.timeout:g} seconds. Send it again."

@@ -1,6 +1,8 @@
 """Limits, overload, access and shutdown, against real server processes."""
 
 import http.client
+import re
+import select
 import signal
 import threading
 import time
@@ -13,7 +15,7 @@ import pytest
 from model.cores import available_cores
 from model.memory import Budget
 from tests.pictures import flat, huge_png, raw_png, write_files
-from tests.support import CAT, TENFOLD, head, problem, program, read_response, serve, wait_for
+from tests.support import CAT, COFFEE, TENFOLD, head, problem, program, read_response, serve, wait_for
 
 HUGE = huge_png()
 SMALL = flat("red")
@@ -54,6 +56,21 @@ def test_limits_can_be_set(tmp_path):
         with server.connect() as connection, pytest.raises(ConnectionError):
             connection.sendall(b"POST /classify HTTP/1.1\r\nHo")
             read_response(connection)
+
+
+def test_a_fast_start_does_not_excuse_a_trickle(tmp_path):
+    with serve(tmp_path, upload_timeout=0.5) as server, server.connect() as connection:
+        connection.sendall(head(2 << 20) + bytes(1 << 20))
+        wait_for(lambda: select.select([connection], [], [], 0)[0] or not connection.send(b"x"))
+        assert "stalled" in problem(read_response(connection), 408)
+
+
+def test_pipelined_requests_are_answered_in_order(server):
+    with server.connect() as connection:
+        connection.sendall(b"".join(head(len(body)) + body for body in (CAT, b"text", COFFEE)))
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n")
+        answers = b"".join(iter(lambda: connection.recv(65536), b""))
+    assert re.findall(rb'"(?:label|status)":"?(\w+)', answers) == [b"cat", b"415", b"unknown", b"ok"]
 
 
 def test_held_uploads_are_bounded_and_leave_room_for_small_ones(tmp_path):
