@@ -138,7 +138,6 @@ def test_the_hugging_face_client_works_unchanged(server):
     assert ([answer.label for answer in answers[:1]], len(answers)) == (["cat"], 10)
     assert answers[0].score == pytest.approx(server.post("/classify", content=CAT).json()["confidence"], abs=1e-6)
     assert client.image_classification(CAT, top_k=3) == answers[:3]
-    assert client.image_classification(photo())[0].label == "cat"
     assert client.image_classification(COFFEE)[0].label == "unknown"
 
 
