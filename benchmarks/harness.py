@@ -35,10 +35,9 @@ def raw(picture: bytes) -> Body:
 
 
 def form(*pictures: bytes) -> Body:
-    head = (
-        f'--{BOUNDARY}\r\nContent-Disposition: form-data; name="file"; filename="a"\r\nContent-Type: image/jpeg\r\n\r\n'
-    )
-    parts = b"".join(head.encode() + picture + b"\r\n" for picture in pictures)
+    kind = "png" if pictures[0].startswith(b"\x89PNG") else "jpeg"  # BentoML believes the declared type
+    headers = f'Content-Disposition: form-data; name="file"; filename="a"\r\nContent-Type: image/{kind}'
+    parts = b"".join(f"--{BOUNDARY}\r\n{headers}\r\n\r\n".encode() + picture + b"\r\n" for picture in pictures)
     return Body(parts + f"--{BOUNDARY}--\r\n".encode(), f"multipart/form-data; boundary={BOUNDARY}")
 
 

@@ -14,7 +14,7 @@ NAMES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse"
 
 
 def pixels(picture: bytes | Image.Image, reduced: bool = os.environ.get("REDUCED") == "1") -> np.ndarray:
-    image = Image.open(io.BytesIO(picture)) if isinstance(picture, bytes) else picture
+    image = picture if isinstance(picture, Image.Image) else Image.open(io.BytesIO(picture))
     if reduced:
         image.draft("RGB", (128, 128))
     return np.asarray(image.convert("RGB").resize((128, 128)))
