@@ -17,7 +17,7 @@ from app.logs import logger
 from app.routes import classify, insight, metrics, models, pages, probes
 from app.service import Service
 from app.settings import Settings
-from model.classifier import Classifier
+from model.inference.classifier import Classifier
 
 
 class Api(FastAPI):
@@ -41,7 +41,7 @@ def create_app(settings: Settings, classifiers: Sequence[Classifier]) -> Gateway
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
         with closing(Service(settings, classifiers)) as service:
             logger.info("Serving %s with %d thread(s) a lane", ", ".join(service.models), service.threads)
-            for name in (each.name for each in classifiers if each.stale):
+            for name in (each.name for each in classifiers if each.file.stale):
                 logger.warning("The weights of %s have changed since it was evaluated", name)
             gc.freeze()  # later collections skip all that start-up made
             gc.enable()

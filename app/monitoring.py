@@ -18,8 +18,8 @@ from prometheus_client import (
 )
 
 from app import VERSION
-from model.classifier import Classifier
-from model.manifest import UNKNOWN
+from model.inference.classifier import Classifier
+from model.labels import UNKNOWN
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
@@ -70,10 +70,10 @@ class Monitor:
         for reason in REFUSALS:  # a series that starts at 0 shows its first increase
             self.refusals(reason)
         for classifier in classifiers:
-            identity.labels(classifier.name, classifier.digest[:16], VERSION).set(1)
+            identity.labels(classifier.name, classifier.file.digest[:16], VERSION).set(1)
             self._predictions(classifier.name, UNKNOWN)
-            if classifier.report and classifier.report.accuracy is not None:
-                accuracy.labels(classifier.name).set(classifier.report.accuracy)
+            if (report := classifier.file.latest_evaluation) and report.accuracy is not None:
+                accuracy.labels(classifier.name).set(report.accuracy)
 
     def answered(self, route: str, status: int, seconds: float) -> None:
         self._requests(route, status).inc()

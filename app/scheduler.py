@@ -20,12 +20,12 @@ import numpy as np
 from app.errors import BusyError
 from app.monitoring import Monitor
 from app.settings import Settings
-from model.classifier import Classifier
 from model.errors import OversizedPictureError, PictureError
 from model.images import Picture
-from model.layers import Array
-from model.manifest import Framing
-from model.memory import MIB, Budget
+from model.images.framing import Framing
+from model.inference.classifier import Classifier
+from model.runtime.memory import MIB, Budget
+from model.values import Array
 
 SMALL = 2 * MIB
 MEDIUM = 48 * MIB

@@ -18,7 +18,7 @@ from app.monitoring import SHARED_FOLDER
 from app.protocol import Connection
 from app.service import load_models
 from app.settings import Settings
-from model.memory import MIB
+from model.runtime.memory import MIB
 
 GRACE_SECONDS = 6  # then what is unfinished gets 503; with the drain and the threads' exit, under Docker's 10
 KEEP_ALIVE_SECONDS = 75

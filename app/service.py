@@ -11,9 +11,9 @@ from app.scheduler import Job, Scheduler
 from app.settings import Settings
 from app.sideline import Sideline
 from app.uploads import Body, Room
-from model.classifier import Classifier
-from model.cores import available_cores
 from model.errors import ModelError, PictureError
+from model.inference.classifier import Classifier
+from model.runtime.cores import available_cores
 
 MAX_THREADS = 8  # more only contend for the interpreter lock: use --workers
 
@@ -54,7 +54,7 @@ class Service:
         """The request's, else the server's, else the model's."""
         if asked is not None:
             return asked
-        return classifier.manifest.threshold if self.settings.threshold is None else self.settings.threshold
+        return classifier.threshold if self.settings.threshold is None else self.settings.threshold
 
     def job(self, data: bytes, classifier: Classifier, threshold: float | None = None) -> Job:
         return Job(data, classifier.framing, classifier, self.threshold(classifier, threshold))

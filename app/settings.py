@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from model.classifier import BUILT_INS
 from model.errors import TenfoldError
+from model.file.reading import BUILT_INS
 from model.images import MAX_PIXELS
-from model.manifest import Share
+from model.values import Share
 
 PORT = 8000
 

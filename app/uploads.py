@@ -18,7 +18,7 @@ from app.protocol import CONNECTION, Connection
 from app.settings import Settings
 from model.errors import PictureError
 from model.images import identify
-from model.memory import MIB
+from model.runtime.memory import MIB
 
 HOW = "Send one as the body (curl --data-binary @photo.jpg) or as a form's file (curl -F file=@photo.jpg)."
 SMALL_UPLOAD = MIB

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchmarks.harness import CORES, SERVER_CORE, TENFOLD, WORK, form, pinned, raw, seconds, started, table, tenfold
 from benchmarks.inputs import SIZES, standard
-from model.classifier import Classifier
 from model.images import decode
+from model.inference.classifier import Classifier
 
 ROUNDS = 5
 FILES = {"S": 8000, "M": 2000, "L": 150}

@@ -15,10 +15,12 @@ from typing import NamedTuple
 
 from benchmarks.harness import WORK, Body, form, in_json, raw, seconds, started, table, tenfold
 from benchmarks.inputs import SIZES, standard
-from model import modelfile
-from model.classifier import Classifier, locate
+from model.file.layer_list import network_of
+from model.file.reading import locate
+from model.file.writing import from_network
 from model.images import decode
-from model.quantize import unrounded
+from model.inference.classifier import Classifier
+from model.network.quantize import unrounded
 
 ROUNDS = 5
 SECONDS = {"S": 2, "M": 2, "L": 6}
@@ -86,8 +88,8 @@ def _stages(default: Classifier, rates: dict[tuple[str, str], float]) -> None:
 
 def compare() -> None:
     default, rivals = Classifier.load("default"), _rivals()
-    network = modelfile.network_of(default)
-    FLOAT.write_bytes(modelfile.from_network(replace(network, layers=unrounded(network.layers)), default.manifest))
+    network = network_of(default.file)
+    FLOAT.write_bytes(from_network(replace(network, layers=unrounded(network.layers)), default.file.manifest))
     measured, memory = defaultdict[tuple[str, str], list[float]](list), {}
     with ExitStack() as stack:
         servers = {}

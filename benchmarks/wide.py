@@ -23,7 +23,7 @@ KINDS: dict[str, tuple[list[Size], Callable[[Size], bytes]]] = {
 
 
 def _plainly(picture: bytes) -> None:
-    Image.open(io.BytesIO(picture)).convert("RGB").resize((128, 128))
+    Image.open(io.BytesIO(picture)).convert("RGB").resize((192, 192))
 
 
 def formats() -> None:

@@ -9,6 +9,10 @@ class ModelError(TenfoldError):
     """A layer list, model file or recipe that cannot be used."""
 
 
+class NoLayerListError(ModelError):
+    """The work needs the layers, and the model is only a graph."""
+
+
 class DataError(TenfoldError):
     """A data set that cannot be used."""
 

@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["app", "model", "python_multipart"]):
     from app.uploads import Form
     from model.datasets.cifar import from_batch
     from model.images import decode
-    from model.manifest import Framing
+    from model.images.framing import Framing
 
 from tests.pictures import FORMATS, encode, in_space, photo
 

@@ -3,10 +3,16 @@
 import math
 
 import numpy as np
+import onnx
 from hypothesis import strategies as st
 
-from model import layers as kinds
-from model.network import Network, output_shape
+from model.file.manifest import Card, Manifest
+from model.file.writing import from_network
+from model.images.framing import Framing
+from model.inference.classifier import Classifier
+from model.network import layers as kinds
+from model.network.layers import output_shape
+from model.network.network import Network
 
 PLAIN = [kinds.Relu(), kinds.LeakyRelu(0.1), kinds.GlobalAvgPool(), kinds.GlobalMaxPool()]
 
@@ -50,8 +56,31 @@ def networks(draw):
         channels = output_shape(layers, (3, height, width))[0]
         layers += [kinds.GlobalAvgPool(), convolution(random, channels, 6, (1, 1), padding=0), kinds.Relu()]
     inputs = math.prod(output_shape(layers, (3, height, width)))
-    layers += [
-        kinds.FullConnect(random.normal(0, 3 * inputs**-0.5, (4, inputs)), random.normal(0, 1, 4)),
-        kinds.Softmax(),
-    ]
+    fine = draw(st.sampled_from([0, 0, 1, 7]))
+    layers.append(
+        kinds.FullConnect(random.normal(0, 3 * inputs**-0.5, (fine + 4, inputs)), random.normal(0, 1, fine + 4))
+    )
+    if fine:
+        shares, power = random.dirichlet([0.5] * 4, fine), random.uniform(0.5, 1.5, 4)
+        layers.append(kinds.Merge(shares.astype(np.float32), power.astype(np.float32)))
+    layers.append(kinds.Softmax())
     return Network(layers, height, width), random.integers(0, 256, (8, height, width, 3), np.uint8)
+
+
+def outputs_of_layers(network, pixels, dtype=np.float32):
+    """Of the top level only."""
+    outputs = []
+
+    def watch(_, x, depth):
+        outputs.extend([x] * (depth == 0))
+        return x
+
+    network(pixels, dtype, watch)
+    return outputs
+
+
+def compiled(network):
+    framing = Framing(height=network.height, width=network.width)
+    file = from_network(network, Manifest(classes=list("abcd"), input=framing, card=Card(summary="")))
+    onnx.checker.check_model(onnx.load_from_string(file), full_check=True)
+    return Classifier(file, "random")

@@ -107,3 +107,15 @@ def tinted(folder, counts, seed=0):
         for number in range(count)
     }
     return write_files(folder, files)
+
+
+def example(name, side=192):
+    """Resized by Pillow, so that what a network gets does not depend on Tenfold's own resizing."""
+    with Image.open(CAT_FILE.with_stem(name)) as image:
+        return image.convert("RGB").resize((side, side))
+
+
+def borderline(steps=21):
+    """The cat fading into each of the other examples. The answer changes somewhere on the way."""
+    shares = np.linspace(0.3, 0.8, steps)
+    return [Image.blend(example("cat"), example(name), s) for name in ("coffee", "camera", "horse") for s in shares]

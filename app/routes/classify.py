@@ -9,7 +9,7 @@ from app.errors import Problem, as_refusal, documented
 from app.routes.common import BINARY, Options, as_json, takes
 from app.service import service_of
 from model.errors import PictureError
-from model.scores import Prediction
+from model.inference.scores import Prediction
 
 router = APIRouter(tags=["classify"], responses=documented())
 NO_OPTIONS = Options()

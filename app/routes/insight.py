@@ -1,6 +1,7 @@
 """`POST /explain` and `POST /layers`."""
 
-from typing import Annotated
+from functools import cache
+from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
@@ -10,10 +11,22 @@ from app.errors import RefusalError, documented
 from app.routes.common import PNG, Choice, as_json, takes
 from app.scheduler import Job
 from app.service import service_of
-from model import explain, inspection
-from model.manifest import folded
+from model.inference.classifier import Classifier
+from model.insight import heat_map as explain
+from model.insight import layer_view
+from model.labels import folded
+
+if TYPE_CHECKING:
+    from model.insight.trace import Tracer
 
 router = APIRouter(tags=["insight"], responses=documented())
+
+
+@cache
+def _tracer(classifier: Classifier) -> "Tracer":
+    from model.insight.trace import Tracer
+
+    return Tracer(classifier.file)
 
 
 class ExplainOptions(Choice):
@@ -43,7 +56,7 @@ async def heat_map(request: Request, options: Annotated[ExplainOptions, Query()]
         return await service.sideline.run(draw)
 
 
-@router.post("/layers", response_model=inspection.Inspection, openapi_extra=takes())
+@router.post("/layers", response_model=layer_view.LayerViews, openapi_extra=takes())
 async def layers(request: Request, options: Annotated[Choice, Query()]) -> Response:
     """Each layer's output for this picture, computed by the NumPy definition."""
     service = service_of(request)
@@ -51,4 +64,4 @@ async def layers(request: Request, options: Annotated[Choice, Query()]) -> Respo
     with service.sideline.place():
         with service.body(request) as body:
             pixels = await service.run(body, Job(await body.picture(), classifier.framing))
-        return await service.sideline.run(lambda: as_json(inspection.inspect(classifier, pixels)))
+        return await service.sideline.run(lambda: as_json(layer_view.view_layers(_tracer(classifier), pixels)))

@@ -10,17 +10,21 @@ from pydantic import Field
 from app.errors import RefusalError, documented
 from app.routes.common import PNG, Choice
 from app.service import service_of
-from model.classifier import Classifier
-from model.report import Plot, Report
+from model.file.report import Plot, Report
+from model.inference.classifier import Classifier
 
 router = APIRouter(tags=["metrics"], responses={304: {"description": "Unchanged"}, **documented(401, 404, 422)})
 
 
-class MetricsOptions(Choice):
+class Evaluation(Choice):
+    dataset: str | None = Field(None, description="An evaluation's name. The default is the one saved last.")
+
+
+class MetricsOptions(Evaluation):
     format: Literal["json", "prometheus"] | None = Field(None, description="Overrides the Accept header.")
 
 
-class PlotOptions(Choice):
+class PlotOptions(Evaluation):
     theme: Literal["light", "dark"] = "light"
 
 
@@ -44,12 +48,16 @@ def prefers_prometheus(accept: str) -> bool:
     return text > _quality(accept, "application/json")
 
 
-def _report(classifier: Classifier) -> Report:
-    if classifier.report is None:
-        state = "has changed since it was evaluated" if classifier.stale else "has never been evaluated"
+def _report(classifier: Classifier, dataset: str | None) -> Report:
+    file = classifier.file
+    if file.latest_evaluation is None:
+        state = "has changed since it was evaluated" if file.stale else "has never been evaluated"
         remedy = f"Run `tenfold evaluate DATA --model {classifier.name}.onnx --save`, then restart the server."
         raise RefusalError(404, f"The model {classifier.name!r} {state}. {remedy}")
-    return classifier.report
+    if dataset is not None and dataset not in file.evaluations:
+        names = ", ".join(map(repr, file.evaluations))
+        raise RefusalError(404, f"The model has no evaluation named {dataset[:100]!r}. Use one of: {names}.")
+    return file.latest_evaluation if dataset is None else file.evaluations[dataset]
 
 
 def _tagged(content: bytes) -> tuple[bytes, str]:
@@ -57,8 +65,8 @@ def _tagged(content: bytes) -> tuple[bytes, str]:
 
 
 @cache
-def _json(classifier: Classifier) -> tuple[bytes, str]:
-    return _tagged(_report(classifier).model_dump_json().encode())
+def _json(classifier: Classifier, dataset: str | None) -> tuple[bytes, str]:
+    return _tagged(_report(classifier, dataset).model_dump_json().encode())
 
 
 def _conditional(request: Request, content: bytes, tag: str, media_type: str) -> Response:
@@ -75,7 +83,7 @@ async def metrics(request: Request, options: Annotated[MetricsOptions, Query()])
     if options.format == "prometheus" or (not options.format and prefers_prometheus(request.headers.get("accept", ""))):
         text, media_type = service.monitor.export()
         return Response(text, headers={"Vary": "Accept"}, media_type=media_type)
-    return _conditional(request, *_json(classifier), "application/json")
+    return _conditional(request, *_json(classifier, options.dataset), "application/json")
 
 
 @router.get("/metrics/{plot}.png", response_class=Response, responses=PNG | documented(503))
@@ -83,10 +91,11 @@ async def plots(request: Request, plot: Plot, options: Annotated[PlotOptions, Qu
     """The evaluation as a plot, drawn once."""
     service = service_of(request)
     classifier = service.model(options.model)
-    report, key = _report(classifier), (classifier.name, plot, options.theme)
+    report = _report(classifier, options.dataset)
+    key = (classifier.name, report.dataset, plot, options.theme)
 
     def draw() -> None:
-        from model.plots import draw  # Matplotlib takes longer to import than the whole server
+        from model.evaluation.plots import draw  # Matplotlib takes longer to import than the whole server
 
         if key not in service.plots:
             service.plots[key] = _tagged(draw(report, plot, options.theme == "dark", service.threshold(classifier)))

@@ -10,8 +10,9 @@ from typing_extensions import TypedDict
 from app.errors import RefusalError, documented
 from app.routes.common import as_json, takes
 from app.service import service_of
-from model.manifest import LAYERS_KEY, UNKNOWN, Manifest
-from model.scores import DIGITS, Prediction
+from model.file.manifest import Manifest
+from model.inference.scores import DIGITS, Prediction
+from model.labels import UNKNOWN
 
 router = APIRouter(tags=["models"])
 MAX_JSON_MARKS = 1000
@@ -29,6 +30,7 @@ class Model(Manifest):
     name: str
     digest: str
     evaluated: bool = Field(description="Whether `/metrics` has results for it.")
+    evaluations: list[str] = Field(description="Their names, for `/metrics?dataset=`. The last is the default.")
     has_layers: bool = Field(description="Whether `/layers` can show it.")
 
 
@@ -57,11 +59,12 @@ async def models(request: Request) -> Models:
     return {
         "models": [
             Model(
-                **dict(each.manifest, threshold=service.threshold(each)),
+                **dict(each.file.manifest, threshold=service.threshold(each)),
                 name=each.name,
-                digest=each.digest,
-                evaluated=each.report is not None,
-                has_layers=LAYERS_KEY in each.metadata,
+                digest=each.file.digest,
+                evaluated=bool(each.file.evaluations),
+                evaluations=list(each.file.evaluations),
+                has_layers=each.file.layer_list is not None,
             )
             for each in service.models.values()
         ]

@@ -14,6 +14,7 @@ const MEANINGS = {
   global_avgpool: "Each channel becomes one number: its mean.",
   residual: "The block's result is added to what went into it.",
   fullconnect: "Each score is a weighted sum of all the values before it.",
+  merge: "The fine classes' probabilities are pooled into the model's own classes, and added to their scores.",
   softmax: "The scores become probabilities that add up to 1.",
 };
 

@@ -10,14 +10,15 @@ import numpy as np
 import onnxruntime
 from PIL import Image
 
+SIDE = 192
 NAMES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck", "unknown"]
 
 
 def pixels(picture: bytes | Image.Image, reduced: bool = os.environ.get("REDUCED") == "1") -> np.ndarray:
     image = picture if isinstance(picture, Image.Image) else Image.open(io.BytesIO(picture))
     if reduced:
-        image.draft("RGB", (128, 128))
-    return np.asarray(image.convert("RGB").resize((128, 128)))
+        image.draft("RGB", (SIDE, SIDE))
+    return np.asarray(image.convert("RGB").resize((SIDE, SIDE)))
 
 
 class Network:

@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -11,9 +11,9 @@ from model.datasets import cifar
 from model.datasets.files import entries, printable
 from model.datasets.sample import Sample
 from model.errors import DataError, PictureError
-from model.manifest import UNKNOWN, folded
+from model.labels import UNKNOWN, folded
 
-__all__ = ["Dataset", "Sample", "class_names", "open_dataset"]
+__all__ = ["Dataset", "Sample", "class_names", "label_indices", "open_dataset"]
 
 MAX_CLASSES = 1000
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
@@ -98,3 +98,14 @@ def class_names(labels: Iterable[str]) -> list[str]:
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise DataError(f"The data has {len(classes)} class folder(s). Give it from 2 to {MAX_CLASSES:,}.")
     return classes
+
+
+def label_indices(labels: Collection[str], classes: Sequence[str]) -> dict[str, int]:
+    """Each of the data's labels as a place among `classes`, with "unknown" one past the end."""
+    places = {folded(name): place for place, name in enumerate([*classes, UNKNOWN])}
+    if lacking := sorted({label for label in labels if folded(label) not in places}):
+        raise DataError(
+            f"The model has no class named {', '.join(map(repr, lacking))}. Rename each such folder to one of its "
+            f"classes ({', '.join(classes[:12])}{', ...' * (len(classes) > 12)}) or to {UNKNOWN!r}."
+        )
+    return {label: places[folded(label)] for label in labels}

@@ -13,7 +13,7 @@ import numpy as np
 from model.datasets.files import Entry
 from model.datasets.sample import Sample
 from model.errors import DataError, PictureError, one_line
-from model.layers import Array
+from model.values import Array
 
 CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 BATCH = re.compile(r"(data_batch_\d|test_batch)(\.bin)?")
@@ -99,7 +99,7 @@ def from_download(entries: Iterable[Entry], training: bool) -> Iterator[Sample]:
 
 
 def from_matlab(path: Path) -> Iterator[Sample]:
-    from model.matlab import read_variables
+    from model.datasets.matlab import read_variables
 
     pictures, truth, names = read_variables(path, "imageset", "trueclass", "classlabels")
     if pictures.ndim != 4 or pictures.shape[2] != 3 or pictures.dtype != np.uint8:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from model.errors import OversizedPictureError, PictureError
-from model.layers import Array
+from model.values import Array
 
 MAX_FILE_BYTES = 1 << 30
 

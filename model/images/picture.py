@@ -4,7 +4,6 @@ import math
 from contextlib import suppress
 
 import numpy as np
-import pic_scale
 from PIL import ExifTags, Image
 
 from model.errors import (
@@ -16,9 +15,10 @@ from model.errors import (
 )
 from model.images import colour
 from model.images.formats import MAX_PIXELS, SEND, require_format
+from model.images.framing import Framing
 from model.images.jpeg import Jpeg
-from model.layers import Array
-from model.manifest import Framing
+from model.images.resize import resize
+from model.values import Array
 
 BASELINE_ALLOWANCE = 4  # a baseline JPEG is never held at full size, so it may have this many times the pixels
 REDUCING_GAP = 3  # box-averaging to three times the target, then filtering, looks the same as filtering alone
@@ -37,39 +37,6 @@ TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-FILTERS = {
-    "bicubic": (Image.Resampling.BICUBIC, pic_scale.Resampling.BICUBIC),
-    "bilinear": (Image.Resampling.BILINEAR, pic_scale.Resampling.BILINEAR),
-}
-
-
-def _least_side(framing: Framing) -> int:
-    """The shortest side that loses nothing, whichever way up the picture turns out to be."""
-    return math.ceil(max(framing.height, framing.width) / (framing.crop or 1))
-
-
-def _resize(image: Image.Image, framing: Framing) -> Image.Image:
-    size = framing.width, framing.height
-    exact, fast = FILTERS[framing.filter]
-    if framing.crop:
-        # The same pixels as scaling the whole picture and cutting out its centre, rounded as torchvision does.
-        scale = max(int(wanted / framing.crop) / side for wanted, side in zip(size, image.size, strict=True))
-        full = [int(side * scale + 1e-6) for side in image.size]
-        left, top = (round((side - wanted) / 2) for side, wanted in zip(full, size, strict=True))
-        corners = zip((left, top, left + size[0], top + size[1]), image.size * 2, full * 2, strict=True)
-        left_, top_, right, bottom = (edge * side / scaled for edge, side, scaled in corners)
-        return image.resize(size, exact, (left_, top_, right, bottom))
-    if image.size == size:
-        return image
-    if image.mode == "CMYK":
-        return image.resize(size, exact)
-    resized: Image.Image = pic_scale.resize(image, size, fast)  # Pillow's filter, three times as fast
-    return resized
-
-
-def frame(pixels: Array, framing: Framing) -> Array:
-    """A network's input from pixels that are already upright sRGB."""
-    return np.asarray(_resize(Image.fromarray(pixels), framing))
 
 
 def _loaded(source: Image.Image | Jpeg) -> Image.Image:
@@ -109,7 +76,7 @@ class Picture:
     def __init__(self, data: bytes, framing: Framing, max_pixels: int = MAX_PIXELS) -> None:
         self._format = require_format(data)
         self._framing = framing
-        self._side = _least_side(framing)
+        self._side = framing.least_side
         try:
             self._source = self._format.open(data)
             self.memory = len(data) + self._plan(max_pixels)
@@ -148,7 +115,7 @@ class Picture:
         image, profile = self._upright()
         if image.width * image.height < self._framing.width * self._framing.height:
             image, profile = colour.to_srgb(image, profile), None  # colour work goes where pixels are fewest
-        return np.asarray(colour.to_srgb(_resize(image, self._framing), profile))
+        return np.asarray(colour.to_srgb(resize(image, self._framing), profile))
 
     def whole(self) -> Image.Image:
         """Upright sRGB in its own proportions, no smaller than the framing needs."""

@@ -1,1 +1,1 @@
-"""`tenfold train`: the only place that imports PyTorch. `recipe` and `start` can be used without it."""
+"""`tenfold train`: the only place that imports PyTorch. A recipe is read and checked without it."""

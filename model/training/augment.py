@@ -11,6 +11,8 @@ from model.training.recipe import Augment
 
 Choice = TypeVar("Choice")
 
+PASTED_SIZE = 0.33, 0.7  # as a share of the side
+
 
 def _uniform(x: Tensor, low: float, high: float) -> Tensor:
     """One number for each picture."""
@@ -42,16 +44,19 @@ def blanks(count: int, side: int, device: torch.device) -> Tensor:
     return torch.lerp(colour, noise, _uniform(colour, -0.6, 1.4).clamp(0, 1))
 
 
+def _grid(x: Tensor, matrix: list[Tensor]) -> Tensor:
+    """Where each pixel comes from, by the six entries of each picture's affine matrix."""
+    return functional.affine_grid(torch.cat(matrix, dim=1).view(-1, 2, 3), list(x.shape), align_corners=False)
+
+
 def _warp(x: Tensor, settings: Augment) -> Tensor:
-    zoom, stretch = (
-        _uniform(x, 1 - settings.zoom, 1 + settings.zoom),
-        (_uniform(x, -0.5, 0.5) * settings.zoom).exp(),
-    )
+    zoom = _uniform(x, 1 - settings.zoom, 1 + settings.zoom)
+    stretch = (_uniform(x, -0.5, 0.5) * settings.zoom).exp()
     across, down = zoom * stretch, zoom / stretch
     angle = _uniform(x, -1, 1) * math.radians(settings.rotate) * _sometimes(x, 0.35)
     left, top = (_uniform(x, -1, 1) * ((1 - scale).abs() + 2 * settings.shift) for scale in (across, down))
     rows = [across * angle.cos(), -down * angle.sin(), left, across * angle.sin(), down * angle.cos(), top]
-    grid = functional.affine_grid(torch.cat(rows, dim=1).view(-1, 2, 3), list(x.shape), align_corners=False)
+    grid = _grid(x, rows)
     warped = functional.grid_sample(x, grid, padding_mode="reflection", align_corners=False)
     # Some get a plain border instead, as screenshots and product photos have.
     border = (grid.abs().amax(dim=-1) > 1).unsqueeze(1) & _sometimes(x, 0.3)
@@ -78,6 +83,18 @@ def _mix(x: Tensor, targets: Tensor, chance: float) -> tuple[Tensor, Tensor]:
     mask = mask * _sometimes(x, chance)
     others = torch.randperm(len(x), device=x.device)
     return torch.lerp(x, x[others], mask), torch.lerp(targets, targets[others], mask.mean(dim=(2, 3)))
+
+
+def pasted(subjects: Tensor, scenes: Tensor) -> Tensor:
+    """Each subject made small, and set anywhere in its scene, with soft edges."""
+    across, down = (_uniform(scenes, *PASTED_SIZE) for _ in range(2))
+    down = torch.lerp(across, down, 0.3)  # nearly in proportion
+    left, top = (_uniform(scenes, -1, 1) * (1 / size - 1) for size in (across, down))
+    zero = torch.zeros_like(left)
+    grid = _grid(subjects, [1 / across, zero, left, zero, 1 / down, top])
+    from_centre = torch.linalg.vector_norm(grid, ord=4, dim=-1).unsqueeze(1)  # a square with round corners
+    opacity = ((1 - from_centre) / _uniform(scenes, 0.1, 0.3)).clamp(0, 1)
+    return torch.lerp(scenes, functional.grid_sample(subjects, grid, align_corners=False), opacity)
 
 
 def augmented(x: Tensor, targets: Tensor, settings: Augment) -> tuple[Tensor, Tensor]:

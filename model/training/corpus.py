@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from model.datasets import Dataset, Sample, class_names, open_dataset
+from model.datasets import Dataset, Sample, class_names, label_indices, open_dataset
 from model.errors import DataError, ModelError, TenfoldError
-from model.evaluation import label_indices
-from model.manifest import UNKNOWN, folded
+from model.labels import UNKNOWN, folded
 from model.training.recipe import Recipe
 
 UNLABELLED = "unlabelled"

@@ -1,34 +1,38 @@
 """The network in training, its teacher, and the loss between them. Each gives logits and features."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from model.backbone import IMAGENET
-from model.classifier import Classifier
 from model.errors import ModelError, one_line
-from model.layers import Layer, Softmax
-from model.modelfile import network_of
+from model.file.layer_list import network_of
+from model.importers.backbone import IMAGENET
+from model.inference.classifier import Classifier
+from model.network.layers import Softmax
+from model.network.network import Network
 from model.training.modules import from_torch, to_torch
 from model.training.recipe import TeacherSection
 
 
 class Learner(nn.Module):
-    """A layer list that ends with fullconnect and softmax."""
+    """A network that ends with softmax, which is left off."""
 
-    def __init__(self, layers: Sequence[Layer], side: int) -> None:
+    def __init__(self, network: Network) -> None:
         super().__init__()
-        self.body, self.head, self.side = to_torch(layers[:-2]), to_torch(layers[-2:-1]), side
-        self.width: int = next(self.head.parameters()).shape[1]
+        self._network, self.side = network, network.height
+        *scoring, _softmax = network.head
+        self.body, self.head = to_torch(network.body), to_torch(scoring)
+        self.width = network.features
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         features = self.body(_at_side(x, self.side)).flatten(1)
-        return self.head(features), features
+        with torch.autocast(x.device.type, enabled=False):  # a merge layer's small shares need the precision
+            return self.head(features.float()), features
 
-    def layers(self) -> list[Layer]:
-        return [*from_torch(self.body), *from_torch(self.head), Softmax()]
+    def network(self) -> Network:
+        return replace(self._network, layers=[*from_torch(self.body), *from_torch(self.head), Softmax()])
 
 
 class HubTeacher(nn.Module):
@@ -63,12 +67,12 @@ def load_teacher(section: TeacherSection, classes: list[str], outputs: int) -> L
         return HubTeacher(section.hub, section.size, outputs)
     try:
         classifier = Classifier.load(str(section.model))
-        network = network_of(classifier)
+        network = network_of(classifier.file)
     except ModelError as error:
         raise ModelError(f"`teacher.model`: {error}") from None
     if classifier.classes != classes or network.shape()[0] < outputs:
         raise ModelError("`teacher.model` must have the same classes in the same order, and every output.")
-    return Learner(network.layers, network.height).eval()
+    return Learner(network).eval()
 
 
 def run(module: nn.Module, x: Tensor, exact: bool = False) -> tuple[Tensor, Tensor]:
@@ -76,6 +80,12 @@ def run(module: nn.Module, x: Tensor, exact: bool = False) -> tuple[Tensor, Tens
     with torch.autocast(x.device.type, torch.bfloat16, enabled=x.is_cuda and not exact):
         logits, features = module(x)
     return logits.float(), features.float()
+
+
+def divergence(logits: Tensor, wanted_logits: Tensor, temperature: float) -> Tensor:
+    """Between softened answers, scaled so that its gradient does not depend on the temperature."""
+    ours, wanted = (logits / temperature).log_softmax(dim=1), (wanted_logits / temperature).softmax(dim=1)
+    return temperature**2 * functional.kl_div(ours, wanted, reduction="batchmean")
 
 
 class Distillation(nn.Module):
@@ -88,9 +98,7 @@ class Distillation(nn.Module):
 
     def forward(self, student: tuple[Tensor, Tensor], teacher: tuple[Tensor, Tensor], targets: Tensor) -> Tensor:
         (logits, features), (their_logits, their_features) = student, teacher
-        temperature = self.section.temperature
-        soft = (their_logits[:, : logits.shape[1]] / temperature).softmax(dim=1)
-        apart = functional.kl_div((logits / temperature).log_softmax(dim=1), soft, reduction="batchmean")
+        apart = divergence(logits, their_logits[:, : logits.shape[1]], self.section.temperature)
         unlike = 1 - functional.cosine_similarity(self.bridge(features), their_features).mean()
         wrong = functional.cross_entropy(logits, targets)
-        return temperature**2 * apart + self.section.feature_weight * unlike + self.section.label_weight * wrong
+        return apart + self.section.feature_weight * unlike + self.section.label_weight * wrong

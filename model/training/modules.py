@@ -9,10 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from model import layers as kinds
-from model.layers import Array, Layer, pair
-from model.network import fold_batch_norm
-from model.quantize import MAX_LEVEL
+from model.network import layers as kinds
+from model.network.layers import Layer, pair
+from model.network.levels import MAX_LEVEL, Kind
+from model.network.network import fold_batch_norm
+from model.values import Array
+
+AMENDMENT_GAIN = 10  # logarithms have further to go than weights, at the same learning rate
 
 
 def _tensor(array: Array | tuple[float, ...]) -> Tensor:
@@ -56,24 +59,37 @@ class Normalize(Step):
         return self.layer
 
 
-class Convolve(Step):
+class Weighted(Step):
     """A layer with int8 levels trains a float kernel, rounded on the way forward only."""
 
-    def __init__(self, layer: kinds.Convolve) -> None:
+    def __init__(self, layer: kinds.Convolve | kinds.FullConnect) -> None:
         super().__init__()
-        self.layer = layer
         self.weight, self.bias = nn.Parameter(_tensor(layer.kernel)), nn.Parameter(_tensor(layer.bias))
-        self.step = None if layer.step is None else nn.Buffer(_tensor(layer.step).view(-1, 1, 1, 1))
-        self.norm: nn.BatchNorm2d | None = None
+        one_for_each_output = (-1, *[1] * (self.weight.dim() - 1))
+        self.step = None if layer.step is None else nn.Buffer(_tensor(layer.step).view(one_for_each_output))
 
     def _levels(self, step: Tensor) -> Tensor:
         exact = (self.weight / step).clamp(-MAX_LEVEL - 0.49, MAX_LEVEL + 0.49)
         return exact + (exact.round() - exact).detach()
 
+    def kernel(self) -> Tensor:
+        return self.weight if self.step is None else self._levels(self.step) * self.step
+
+    def learnt(self, layer: Kind) -> Kind:
+        weight = self.weight if self.step is None else self._levels(self.step).round().char()
+        return replace(layer, weight=_array(weight), bias=_array(self.bias))
+
+
+class Convolve(Weighted):
+    def __init__(self, layer: kinds.Convolve) -> None:
+        super().__init__(layer)
+        self.layer = layer
+        self.norm: nn.BatchNorm2d | None = None
+
     def forward(self, x: Tensor) -> Tensor:
-        kernel = self.weight if self.step is None else self._levels(self.step) * self.step
         bias = self.bias if self.norm is None else None
-        x = functional.conv2d(x, kernel, bias, pair(self.layer.stride), pair(self.layer.padding), 1, self.layer.groups)
+        stride, padding = pair(self.layer.stride), pair(self.layer.padding)
+        x = functional.conv2d(x, self.kernel(), bias, stride, padding, groups=self.layer.groups)
         return x if self.norm is None else self.norm(x)
 
     @torch.no_grad()
@@ -92,24 +108,43 @@ class Convolve(Step):
         self.norm = norm
 
     def export(self) -> Layer:
-        if self.step is not None:
-            return replace(self.layer, weight=_array(self._levels(self.step).round().char()), bias=_array(self.bias))
-        layer = replace(self.layer, weight=_array(self.weight), bias=_array(self.bias))
+        layer = self.learnt(self.layer)
         if self.norm is None:
             return layer
         return fold_batch_norm(layer, {name: _array(tensor) for name, tensor in self.norm.state_dict().items()})
 
 
-class FullConnect(Step):
+class FullConnect(Weighted):
     def __init__(self, layer: kinds.FullConnect) -> None:
-        super().__init__()
-        self.weight, self.bias = nn.Parameter(_tensor(layer.weight)), nn.Parameter(_tensor(layer.bias))
+        super().__init__(layer)
+        self.layer = layer
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.linear(x.flatten(1), self.weight, self.bias)
+        return functional.linear(x.flatten(1), self.kernel(), self.bias)
 
     def export(self) -> Layer:
-        return kinds.FullConnect(_array(self.weight), _array(self.bias))
+        return self.learnt(self.layer)
+
+
+class Merge(Step):
+    """The shares train as an amendment to their logarithms, so each fine class's stay positive and keep their sum."""
+
+    def __init__(self, layer: kinds.Merge) -> None:
+        super().__init__()
+        self.start = nn.Buffer(_tensor(layer.shares))
+        self.amendment = nn.Parameter(torch.zeros_like(self.start))
+        self.power = nn.Parameter(_tensor(layer.power))
+
+    def shares(self) -> Tensor:
+        logarithms = self.start.clamp(min=1e-30).log() + AMENDMENT_GAIN * self.amendment
+        return logarithms.softmax(dim=1) * self.start.sum(dim=1, keepdim=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        fine, own = x[:, : len(self.start)], x[:, len(self.start) :]
+        return own + self.power * (fine.softmax(dim=1) @ self.shares() + kinds.MERGE_FLOOR).log()
+
+    def export(self) -> Layer:
+        return kinds.Merge(_array(self.shares()), _array(self.power))
 
 
 class Residual(Step):
@@ -152,6 +187,8 @@ def _step(layer: Layer) -> Step:
             return Convolve(layer)
         case kinds.FullConnect():
             return FullConnect(layer)
+        case kinds.Merge():
+            return Merge(layer)
         case kinds.Residual():
             return Residual(layer)
     return Fixed(layer, _function(layer))

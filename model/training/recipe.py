@@ -1,11 +1,13 @@
 """A training recipe, read from TOML. `docs/training.md` describes every key."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -18,7 +20,9 @@ from pydantic import (
 )
 
 from model.errors import ModelError
-from model.manifest import Card, Record, Share, Side
+from model.file.manifest import Card
+from model.images.framing import Side
+from model.values import Record, Share
 
 
 def _beside_recipe(path: Path, info: ValidationInfo) -> Path:
@@ -31,8 +35,17 @@ def _local_or_name(source: str, info: ValidationInfo) -> str:
     return str(path.absolute()) if path.exists() and ("/" in source or "." in source or path.is_dir()) else source
 
 
+def _numbers(text: Any) -> list[int]:
+    """From text such as "7-24, 80"."""
+    spans = [re.fullmatch(r"\s*(\d{1,6})(?:-(\d{1,6}))?\s*", part) for part in str(text).split(",")]
+    if not all(spans):
+        raise ValueError('give output numbers and ranges, such as "7-24, 80"')
+    return [number for span in spans if span for number in range(int(span[1]), int(span[2] or span[1]) + 1)]
+
+
 Place = Annotated[Path, AfterValidator(_beside_recipe)]
 Origin = Annotated[str, AfterValidator(_local_or_name)]
+FineClasses = Annotated[list[int], BeforeValidator(_numbers)]
 Span = PositiveInt | tuple[PositiveInt, PositiveInt]
 
 
@@ -91,11 +104,17 @@ class NetworkSection(Section):
     model: Origin | None = None
     backbone: Origin | None = None
     none_of_them: bool | None = None
+    head: Literal["fullconnect", "merge"] | None = None
+    fine_classes: dict[str, FineClasses] | None = None
 
     @model_validator(mode="after")
     def _one_start(self) -> Self:
         if self.size is None and self.model is None:
             raise ValueError("give `size`, the side of the input in pixels")
+        if self.head and self.layers is not None:
+            raise ValueError("`head` goes with `model` or `backbone`")
+        if self.fine_classes and self.head != "merge":
+            raise ValueError('`fine_classes` goes with `head = "merge"`')
         return self.exactly_one("layers", "model", "backbone")
 
 
@@ -113,6 +132,7 @@ class Augment(Section):
     rotate: Annotated[float, Field(ge=0, le=180)] = 0
     colour: Share = 0
     mix: Share = 0
+    paste: Annotated[float, Field(ge=0, le=0.5)] = 0
     blanks: Annotated[float, Field(ge=0, le=0.5)] = 0
 
 
@@ -152,6 +172,11 @@ class TeacherSection(Section):
         return self.exactly_one("model", "hub")
 
 
+class Hold(Section):
+    answers: NonNegativeFloat = 0
+    weights: NonNegativeFloat = 0
+
+
 class Recipe(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     classes: list[str] | None = None
@@ -164,7 +189,14 @@ class Recipe(Section):
     training: Training
     teacher: TeacherSection | None = None
     int8: Schedule | None = None
+    hold: Hold = Hold()
     card: Card | None = None
+
+    @model_validator(mode="after")
+    def _something_to_hold(self) -> Self:
+        if self.hold != Hold() and self.network.layers is not None:
+            raise ValueError("`hold` needs a trained start: `network.model` or `network.backbone`")
+        return self
 
 
 def _key(location: tuple[int | str, ...], given: Any) -> str:
@@ -193,5 +225,7 @@ def read_recipe(path: Path) -> Recipe:
             _key(each["loc"], given): "there is no such key" if each["type"] == "extra_forbidden" else each["msg"]
             for each in error.errors()
         }
-        listed = "; ".join(f"`{key}`: {text.removeprefix('Value error, ')}" for key, text in mistakes.items())
+        listed = "; ".join(
+            f"`{key}`: " * bool(key) + text.removeprefix("Value error, ") for key, text in mistakes.items()
+        )
         raise ModelError(f"{path}: {listed}.") from None

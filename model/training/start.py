@@ -2,29 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from model.backbone import read_backbone
-from model.classifier import Classifier
 from model.errors import ModelError
-from model.layers import (
-    LAYER_TYPES,
-    Array,
-    Convolve,
-    FullConnect,
-    Layer,
-    Residual,
-    Shape,
-    Softmax,
-    output_shape,
-    pair,
-)
-from model.modelfile import network_of
-from model.network import Network
-from model.progress import Progress
-from model.quantize import on_pixel_grid, unrounded
-from model.training.recipe import ConvolveSpec, FullConnectSpec, Recipe, ResidualSpec, Spec
+from model.file.layer_list import network_of
+from model.importers.backbone import read_backbone
+from model.inference.classifier import Classifier
+from model.network.layers import LAYER_TYPES, Convolve, FullConnect, Layer, Residual, Shape, Softmax, pair
+from model.network.network import Network
+from model.network.quantize import on_pixel_grid, unrounded
+from model.runtime.progress import Progress
+from model.training.merge_head import fine_scores, with_merge_head
+from model.training.recipe import ConvolveSpec, FullConnectSpec, NetworkSection, Recipe, ResidualSpec, Spec
+from model.values import Array
 
 
 def _new(specs: Sequence[Spec], shape: Shape, outputs: int, random: np.random.Generator, key: str) -> list[Layer]:
@@ -54,31 +47,56 @@ def _new(specs: Sequence[Spec], shape: Shape, outputs: int, random: np.random.Ge
     return layers
 
 
-def _with_new_head(body: list[Layer], size: int, outputs: int) -> list[Layer]:
-    features = math.prod(output_shape(body, (3, size, size)))
-    return [
-        *body,
-        FullConnect(np.zeros((outputs, features), np.float32), np.zeros(outputs, np.float32)),
-        Softmax(),
-    ]
+class Start(NamedTuple):
+    network: Network
+    original: Network | None
+    """The trained network that it comes from, ending in that one's own classes: for a merge head, the fine ones."""
 
 
-def starting_network(recipe: Recipe, classes: list[str], outputs: int, progress: Progress) -> Network:
-    section, size = recipe.network, recipe.network.size or 0
-    if section.layers is not None:
-        layers = _new(section.layers, (3, size, size), outputs, np.random.default_rng(recipe.seed), "network.layers")
-    elif section.backbone is not None:
-        layers = _with_new_head(read_backbone(section.backbone, progress), size, outputs)
-    else:
-        try:
-            existing = Classifier.load(str(section.model))
-            old = network_of(existing)
-        except ModelError as error:
-            raise ModelError(f"`network.model`: {error}") from None
-        layers, size = unrounded(old.layers), size or old.height
-        if existing.classes != classes or old.shape() != (outputs,):
-            layers = _with_new_head(layers[:-2], size, outputs)
-    network = Network(on_pixel_grid(layers) if recipe.int8 else layers, size, size)
-    if [type(layer) for layer in layers[-2:]] != [FullConnect, Softmax] or network.shape() != (outputs,):
+def _with_plain_head(network: Network, outputs: int) -> Network:
+    scores = FullConnect(np.zeros((outputs, network.features), np.float32), np.zeros(outputs, np.float32))
+    return replace(network, layers=[*network.body, scores, Softmax()])
+
+
+def _trained(section: NetworkSection, progress: Progress) -> tuple[Network, list[str] | None]:
+    """In float, with the names of its classes if it has any."""
+    if section.backbone is not None:
+        return read_backbone(section.backbone, progress), None
+    try:
+        existing = Classifier.load(str(section.model))
+        network = network_of(existing.file)
+    except ModelError as error:
+        raise ModelError(f"`network.model`: {error}") from None
+    return replace(network, layers=unrounded(network.layers)), existing.classes
+
+
+def _from_trained(recipe: Recipe, classes: list[str], outputs: int, progress: Progress) -> Start:
+    section = recipe.network
+    old, old_classes = _trained(section, progress)
+    size = section.size or old.height
+    body = Network(old.body, size, size)
+    original = None
+    if section.head == "merge" or recipe.hold.answers:
+        original = replace(body, layers=[*old.body, fine_scores(old), Softmax()])
+    if original and section.head == "merge":
+        return Start(with_merge_head(original, classes, outputs, section.fine_classes), original)
+    if section.head is None and old_classes == classes and old.shape() == (outputs,):
+        return Start(replace(body, layers=old.layers), original)
+    return Start(_with_plain_head(body, outputs), original)
+
+
+def _from_scratch(recipe: Recipe, specs: Sequence[Spec], outputs: int) -> Start:
+    size = recipe.network.size or 0
+    layers = _new(specs, (3, size, size), outputs, np.random.default_rng(recipe.seed), "network.layers")
+    network = Network(layers, size, size)
+    if [type(layer) for layer in network.head] != [FullConnect, Softmax] or network.shape() != (outputs,):
         raise ModelError(f"`network.layers` must end with fullconnect ({outputs} outputs) and softmax.")
-    return network
+    return Start(network, None)
+
+
+def starting_point(recipe: Recipe, classes: list[str], outputs: int, progress: Progress) -> Start:
+    if recipe.network.layers is None:
+        network, original = _from_trained(recipe, classes, outputs, progress)
+    else:
+        network, original = _from_scratch(recipe, recipe.network.layers, outputs)
+    return Start(replace(network, layers=on_pixel_grid(network.layers)) if recipe.int8 else network, original)

@@ -1,0 +1,69 @@
+"""`tenfold evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from app.cli.options import Force, Model
+from model.errors import ModelError
+
+
+def _check_not_built_in(path: Path) -> None:
+    from model.file.reading import WEIGHTS
+
+    if path.resolve().parent == WEIGHTS.resolve():
+        raise ModelError(
+            f"--save would change the built-in model {path.stem!r}. "
+            "Name your own file with --model, or write a copy with -o COPY.onnx."
+        )
+
+
+def evaluate(
+    data: Annotated[list[Path], Argument(help="Class folders (a folder, zip or tar), or CIFAR-10.")],
+    model: Model = "default",
+    json: Annotated[bool, Option("--json", help="Print what /metrics returns.")] = False,
+    plots: Annotated[Path | None, Option(help="Write the plots into this folder.")] = None,
+    save: Annotated[bool, Option("--save", help="Store the results in the model file, for /metrics.")] = False,
+    output: Annotated[Path | None, Option("--output", "-o", help="Store them in a copy of it instead.")] = None,
+    name: Annotated[str | None, Option(help="The evaluation's name.", show_default="the data's")] = None,
+    force: Force = False,
+) -> None:
+    """Measure a model on labelled pictures. A folder named `unknown` holds pictures of none of its classes."""
+    from app.cli.reports import show_report
+    from app.cli.terminal import Terminal
+    from model.datasets import open_dataset
+    from model.evaluation.evaluate import evaluate
+    from model.file.reading import locate
+    from model.inference.classifier import Classifier
+    from model.runtime import files
+
+    classifier, source = Classifier.load(model), locate(model)
+    in_place = output.resolve() == source.resolve() if output else save
+    if in_place:
+        _check_not_built_in(source)
+        files.check_destination(source, overwrite=True)
+    elif output:
+        files.check_destination(output, force)
+    if plots:
+        plots.mkdir(parents=True, exist_ok=True)
+
+    report = evaluate(classifier, [open_dataset(path) for path in data], Terminal(), name)
+    try:
+        if in_place:
+            from model.file.writing import save_evaluation
+
+            save_evaluation(classifier.file, report, source)
+        elif output:
+            from model.file.writing import with_evaluation
+
+            files.save(with_evaluation(classifier.file, report), output, force)
+    finally:  # a refusal to save does not lose the results
+        if plots:
+            from model.evaluation.plots import write_all
+
+            write_all(report, plots)
+        if json:
+            print(report.model_dump_json())
+        else:
+            show_report(report)

@@ -1,0 +1,99 @@
+"""Evaluations as tables, for a person at a terminal."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from app.cli.terminal import plain
+from model.file.report import Report
+
+DRAWN_CLASSES = 12
+LISTED_CLASSES = 30
+LISTED_CONFUSIONS = 10
+SHOWN_THRESHOLDS = {0.0, 0.5, 0.7, 0.9, 0.99}
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.2%}"
+
+
+def _print_table(title: str, headings: list[str], rows: Iterable[list[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for place, heading in enumerate(headings):
+        table.add_column(plain(heading), justify="right" if place else "left", no_wrap=True)
+    for row in rows:
+        table.add_row(*map(plain, row))
+    console = Console(markup=False, emoji=False, highlight=False, width=1000)  # never cut a number short
+    console.print(title, style="bold")
+    console.print(table)
+
+
+def _show_summary(report: Report) -> None:
+    rows = [
+        ["Accuracy", _percent(report.accuracy)],
+        *([f"Top-{k}", _percent(report.top_k[k - 1])] for k in (2, 5) if k < len(report.top_k)),
+        ["Calibration error", _percent(report.calibration_error)],
+    ]
+    if report.unknown:
+        rows += [
+            ["Pictures of other things", f"{report.unknown.samples:,}"],
+            ['Of those, "unknown"', _percent(report.unknown.rejected)],
+            ["AUROC", _percent(report.unknown.auroc)],
+        ]
+    if report.unreadable:
+        rows.append(["Unreadable, left out", f"{report.unreadable:,}"])
+    _print_table(plain(report.dataset), ["Pictures of known classes", f"{report.samples:,}"], rows)
+
+
+def _show_classes(report: Report) -> None:
+    if report.confusion_matrix and len(report.classes) <= DRAWN_CLASSES:
+        matrix = zip(report.classes, report.confusion_matrix, report.class_accuracy, strict=True)
+        rows = [[name, *map(str, counts), _percent(share)] for name, counts, share in matrix]
+        _print_table("Truth (rows) against best guess", ["", *(name[:5] for name in report.classes), "right"], rows)
+        return
+    classes = zip(report.class_accuracy, report.classes, report.class_samples, strict=True)
+    weakest = sorted(each for each in classes if each[0] is not None)[:LISTED_CLASSES]
+    rows = [[name, str(count), _percent(share)] for share, name, count in weakest]
+    _print_table("Weakest classes", ["", "pictures", "right"], rows)
+
+
+def _show_confusions(report: Report) -> None:
+    if rows := [[each.truth, each.best_guess, str(each.count)] for each in report.confusions[:LISTED_CONFUSIONS]]:
+        _print_table("Commonest confusions", ["truth", "best guess", "pictures"], rows)
+
+
+def _show_thresholds(report: Report) -> None:
+    levels = {row.threshold: row for row in report.thresholds if row.threshold in SHOWN_THRESHOLDS}
+    levels[report.at_threshold.threshold] = report.at_threshold
+    rows = [
+        [f"{level:g}", *map(_percent, (row.answered, row.accuracy, row.named_rightly, row.unknown_rejected))]
+        for level, row in sorted(levels.items())
+    ]
+    headings = ["", "known: answered", "of those, right", "named rightly", 'others: "unknown"']
+    _print_table("At each threshold", headings, rows)
+
+
+def show_report(report: Report) -> None:
+    _show_summary(report)
+    _show_classes(report)
+    _show_confusions(report)
+    _show_thresholds(report)
+
+
+def show_suspects(suspects: Sequence[tuple[str, str, float]]) -> None:
+    if suspects:
+        rows = ([name, guess, _percent(chance)] for name, guess, chance in suspects)
+        _print_table("Most likely misfiled", ["", "looks like", "confidence"], rows)
+
+
+def show_written(path: Path, report: Report | None) -> None:
+    quoted = plain(shlex.quote(str(path)))
+    if report:
+        show_report(report)
+    else:
+        print(f"For /metrics, measure it with: tenfold evaluate DATA --model {quoted} --save")
+    print(f"Wrote {quoted}. Serve it with: tenfold serve --model {quoted}")

@@ -1,0 +1,28 @@
+"""`tenfold serve`."""
+
+import gc
+import os
+from typing import Annotated
+
+from typer import Option
+
+from app.cli.options import Threshold
+
+
+def serve(
+    host: Annotated[str | None, Option(help="The address to listen on.", show_default="127.0.0.1")] = None,
+    port: Annotated[int | None, Option(show_default="8000")] = None,
+    model: Annotated[
+        list[str] | None,
+        Option("--model", "-m", help="A built-in or a .onnx file; may be repeated.", show_default="the built-ins"),
+    ] = None,
+    threshold: Threshold = None,
+    workers: Annotated[int | None, Option(help="Processes, for more than about four cores.", show_default="1")] = None,
+) -> None:
+    """Run the HTTP service. Every option is also a TENFOLD_* variable."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the scheduler decides how cores are used
+    gc.disable()  # until the lifespan: start-up makes no garbage, and looking for it takes a tenth of the time
+    from app import server
+    from app.settings import read_settings
+
+    server.serve(read_settings(host=host, port=port, model=model, threshold=threshold, workers=workers))

@@ -1,0 +1,33 @@
+"""`tenfold train`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from app.cli.options import Force, Output
+from model.errors import TenfoldError
+
+
+def train(
+    recipe: Annotated[Path, Argument(help="A TOML recipe; see docs/training.md.")],
+    output: Output,
+    seed: Annotated[int | None, Option(min=0, max=2**32 - 1, show_default="the recipe's")] = None,
+    device: Annotated[Literal["cpu", "cuda"] | None, Option(show_default="cuda if there is one")] = None,
+    force: Force = False,
+) -> None:
+    """Train a network from a recipe. Run the same command again to resume. Needs the `train` extra."""
+    from app.cli.reports import show_written
+    from app.cli.terminal import Terminal
+    from model.runtime import files
+    from model.training.recipe import read_recipe
+
+    files.check_destination(output, force)
+    plan = read_recipe(recipe)
+    if not find_spec("torch") or (plan.teacher and plan.teacher.hub and not find_spec("transformers")):
+        raise TenfoldError("Training needs the `train` extra. In Tenfold's folder, run: pip install '.[train]'")
+    from model.training.train import train
+
+    plan = plan if seed is None else plan.model_copy(update={"seed": seed})
+    show_written(output, train(plan, output, force, device, Terminal()))

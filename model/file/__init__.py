@@ -1,0 +1,1 @@
+"""The model file. `docs/models.md` specifies its format."""

@@ -1,0 +1,58 @@
+"""Which part of a picture a network sees, and at what size."""
+
+import math
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from model.values import Record
+
+Side = Annotated[int, Field(ge=1, le=2048)]
+Filter = Literal["bicubic", "bilinear"]
+Size = tuple[int, int]
+"""Width and height."""
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom."""
+
+
+class Framing(Record):
+    """How a picture becomes the network's input."""
+
+    height: Side
+    width: Side
+    crop: float | None = Field(
+        None,
+        ge=0.1,
+        le=1,
+        description="The central share that is kept. Without it the whole picture is squashed.",
+    )
+    filter: Filter = "bicubic"
+
+    @property
+    def size(self) -> Size:
+        return self.width, self.height
+
+    @property
+    def least_side(self) -> int:
+        """The shortest side that loses nothing, whichever way up the picture turns out to be."""
+        return math.ceil(max(self.size) / (self.crop or 1))
+
+    def seen(self, picture: Size) -> Box:
+        """The part of a picture of this size that the network sees.
+
+        A crop is the centre of the whole picture once that is scaled, with sizes rounded as torchvision does.
+        """
+        width, height = picture
+        if not self.crop:
+            return 0, 0, width, height
+        scale = max(int(self.width / self.crop) / width, int(self.height / self.crop) / height)
+        left, right = _centre(width, scale, self.width)
+        top, bottom = _centre(height, scale, self.height)
+        return left, top, right, bottom
+
+
+def _centre(side: int, scale: float, kept: int) -> tuple[float, float]:
+    """Where the middle `kept` pixels of the scaled side start and end, before scaling."""
+    scaled = int(side * scale + 1e-6)
+    start = round((scaled - kept) / 2)
+    return start * side / scaled, (start + kept) * side / scaled

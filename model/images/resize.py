@@ -1,0 +1,43 @@
+"""Resizing as Pillow defines it, which is what networks are trained on."""
+
+from importlib.util import find_spec
+
+import numpy as np
+from PIL import Image
+
+from model.images.framing import Filter, Framing, Size
+from model.values import Array
+
+PILLOW_FILTERS = {"bicubic": Image.Resampling.BICUBIC, "bilinear": Image.Resampling.BILINEAR}
+
+# It is a dependency only on x86-64, where a property test holds it to Pillow.
+if HAS_SIMD := find_spec("cykooz_resizer") is not None:
+    from cykooz_resizer import FilterType, ResizeAlg, ResizeOptions, Resizer
+
+    SIMD_FILTERS = {
+        "bicubic": ResizeOptions(ResizeAlg.convolution(FilterType.catmull_rom)),
+        "bilinear": ResizeOptions(ResizeAlg.convolution(FilterType.bilinear)),
+    }
+
+
+def _squash_with_simd(image: Image.Image, size: Size, filter: Filter) -> Image.Image:
+    """Across and then down, like Pillow. Overshoot is clipped after each pass, so the order shows at hard edges."""
+    resizer = Resizer()
+    for step in ((size[0], image.height), size):
+        if step != image.size:
+            resized = Image.new(image.mode, step, None)
+            resizer.resize_pil(image, resized, SIMD_FILTERS[filter])
+            image = resized
+    return image
+
+
+def resize(image: Image.Image, framing: Framing) -> Image.Image:
+    """`image` is opaque, with 8 bits a channel."""
+    if HAS_SIMD and not framing.crop:
+        return _squash_with_simd(image, framing.size, framing.filter)
+    return image.resize(framing.size, PILLOW_FILTERS[framing.filter], framing.seen(image.size))
+
+
+def frame(pixels: Array, framing: Framing) -> Array:
+    """A network's input from pixels that are already upright sRGB."""
+    return np.asarray(resize(Image.fromarray(pixels), framing))

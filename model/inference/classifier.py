@@ -1,0 +1,61 @@
+"""A model file, opened for use."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import ValidationError
+
+from model.errors import ModelError, one_line
+from model.file.reading import BUILT_INS, locate, parse
+from model.inference.scores import Prediction, Scores
+from model.inference.session import Session
+from model.values import Array
+
+BATCH_PIXELS = 16 * 128 * 128  # larger batches spill out of the CPU's cache and gain nothing
+MAX_BATCH = 64
+
+
+class Classifier:
+    """Checked and warm once constructed. Safe to share between threads."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self.name = name
+        self.file = parse(data)
+        self.classes = self.file.manifest.classes
+        self.framing = self.file.manifest.input
+        self.threshold = self.file.manifest.threshold
+        self.batch_size = min(max(BATCH_PIXELS // (self.framing.height * self.framing.width), 1), MAX_BATCH)
+        self._session = Session(data)
+        self._warm_up()
+
+    @classmethod
+    def load(cls, model: str) -> "Classifier":
+        path = locate(model)
+        try:
+            return cls(path.read_bytes(), path.stem)
+        except OSError as error:
+            remedy = f"Give a .onnx file or one of: {', '.join(BUILT_INS)}"
+            raise ModelError(f"Cannot read the model {path}: {error.strerror}. {remedy}.") from None
+        except ModelError as error:
+            raise ModelError(f"Cannot use the model {path}: {error}.") from None
+        except Exception as error:  # protobuf's and ONNX Runtime's exceptions share no narrower base
+            reason = "its metadata is invalid" if isinstance(error, ValidationError | KeyError) else one_line(error)
+            raise ModelError(f"The model {path} is damaged or not ONNX ({reason}). Restore it.") from None
+
+    def _warm_up(self) -> None:
+        outputs = self.outputs([np.zeros((self.framing.height, self.framing.width, 3), np.uint8)])
+        count = len(self.classes)
+        if outputs.shape not in {(1, count), (1, count + 1)}:
+            raise ModelError(f"it has {outputs.size} outputs for {count} classes. Give it one class for each output")
+        if not (outputs.min() >= 0 and abs(outputs.sum() - 1) < 0.01):
+            raise ModelError("it does not output probabilities. Restore it, or import it again as logits")
+
+    def outputs(self, pixels: Sequence[Array] | Array) -> Array:
+        """The graph's own output, for pictures that are already framed."""
+        return self._session(pixels)
+
+    def score(self, pixels: Sequence[Array] | Array) -> Scores:
+        return Scores(self.outputs(pixels), len(self.classes))
+
+    def predict(self, pixels: Sequence[Array], thresholds: Sequence[float]) -> list[Prediction]:
+        return self.score(pixels).predictions(self.name, self.classes, thresholds)

@@ -1,0 +1,34 @@
+"""An ONNX graph, ready to run."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import onnxruntime
+
+from model.values import Array
+
+
+class Session:
+    """Safe to share between threads. Each call uses one: a batch a core is faster than one batch across cores."""
+
+    def __init__(self, graph: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4  # failures arrive as exceptions
+        options.enable_mem_pattern = False  # it would keep a block for every batch size, and is no faster
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], enable_fallback=False)
+        (source,) = self._session.get_inputs()
+        self._input: str = source.name
+        self._fixed_batch = source.shape[0] if isinstance(source.shape[0], int) else None
+
+    def all_outputs(self, batch: Array) -> list[Array]:
+        return list(self._session.run(None, {self._input: batch}))
+
+    def __call__(self, pixels: Sequence[Array] | Array) -> Array:
+        """The first output, for any number of pictures."""
+        batch, size = np.asarray(pixels), self._fixed_batch
+        if size is None or size == len(batch):
+            return self.all_outputs(batch)[0]
+        parts = np.resize(batch, (math.ceil(len(batch) / size), size, *batch.shape[1:]))  # repeats pictures
+        return np.concatenate([self(part) for part in parts])[: len(batch)]

@@ -1,0 +1,1 @@
+"""Looking into one answer: the heat map and the layer view."""

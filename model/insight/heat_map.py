@@ -1,0 +1,69 @@
+"""Which parts of a picture an answer depends on, found by covering each in turn. Works for any model."""
+
+import io
+from itertools import product
+
+import numpy as np
+from PIL import Image
+
+from model.images import Picture
+from model.images.framing import Framing
+from model.inference.classifier import Classifier
+from model.values import Array
+
+PATCH_SHARE = 0.3
+POSITIONS = 12  # along each side
+FAINTEST_PEAK = 1.0  # in log-odds; a map of smaller changes is not stretched to look important
+PREVIEW_SIDE = 448
+PREVIEW = Framing(height=256, width=256)  # how finely to decode for it
+HEAT_COLOURS = np.array([[20, 10, 70], [140, 25, 110], [235, 80, 40], [255, 235, 80]])
+
+
+def preview(picture: Picture) -> Image.Image:
+    image = picture.whole()
+    scale = PREVIEW_SIDE / max(image.size)
+    return image.resize((max(round(image.width * scale), 1), max(round(image.height * scale), 1)))
+
+
+def _log_odds(classifier: Classifier, batch: Array, target: int) -> Array:
+    """Unlike a probability, this still moves when the model is sure."""
+    outputs = classifier.outputs(batch).astype(np.float64) + 1e-30
+    return np.asarray(np.log(outputs[:, target] / np.delete(outputs, target, axis=1).sum(axis=1)))
+
+
+def heat_map(classifier: Classifier, pixels: Array, target: int) -> Array:
+    """For each pixel, from 0 to 1: how much the class loses, on average, when a patch covers it."""
+    spans = []
+    for side in pixels.shape[:2]:
+        patch = max(round(side * PATCH_SHARE), 1)
+        # Patches overhang the edges, so that a pixel there is covered about as often as any other.
+        starts = np.linspace(-patch / 2, side - patch / 2, POSITIONS).round().astype(int)
+        spans.append([slice(max(start, 0), start + patch) for start in starts])
+    patches = list(product(*spans))
+    cover = np.median(pixels[::4, ::4].reshape(-1, 3), axis=0).astype(np.uint8)  # the picture's own background
+    baseline = _log_odds(classifier, pixels[None], target)[0]
+    total, count = np.zeros(pixels.shape[:2]), np.full(pixels.shape[:2], 1e-9)
+    for start in range(0, len(patches), classifier.batch_size):
+        group = patches[start : start + classifier.batch_size]
+        batch = np.repeat(pixels[None], len(group), axis=0)
+        for covered, area in zip(batch, group, strict=True):
+            covered[area] = cover
+        for area, odds in zip(group, _log_odds(classifier, batch, target), strict=True):
+            total[area] += baseline - odds
+            count[area] += 1
+    heat = (total / count).clip(0)
+    return np.asarray(heat / max(heat.max(), FAINTEST_PEAK))
+
+
+def overlay(picture: Image.Image, heat: Array, framing: Framing) -> bytes:
+    """A PNG. Where the model crops, the part that it never sees stays cold."""
+    left, top, right, bottom = map(round, framing.seen(picture.size))
+    coarse = Image.fromarray((heat * 255).astype(np.uint8)).resize((2 * POSITIONS,) * 2, Image.Resampling.BOX)
+    levels = Image.new("L", picture.size)
+    levels.paste(coarse.resize((max(right - left, 1), max(bottom - top, 1))), (left, top))
+    stops = np.linspace(0, 255, len(HEAT_COLOURS))
+    palette = np.column_stack([np.interp(np.arange(256), stops, channel) for channel in HEAT_COLOURS.T])
+    levels.putpalette(palette.astype(np.uint8).tobytes())
+    blended = Image.blend(picture.convert("L").convert("RGB"), levels.convert("RGB"), 0.55)
+    blended.save(file := io.BytesIO(), "PNG", compress_level=1)
+    return file.getvalue()

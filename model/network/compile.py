@@ -1,0 +1,206 @@
+"""Layers to an ONNX graph.
+
+Convolutions with int8 levels between `Round` layers take ONNX's quantize/dequantize form, which
+ONNX Runtime fuses into integer kernels.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from onnx import ModelProto, TensorProto, helper
+
+from model.network.description import Description, describe
+from model.network.graph import CHANNELS_FIRST, CHANNELS_LAST, Graph
+from model.network.layers import (
+    MERGE_FLOOR,
+    AvgPool,
+    Convolve,
+    FullConnect,
+    GlobalAvgPool,
+    GlobalMaxPool,
+    Layer,
+    LeakyRelu,
+    MaxPool,
+    Merge,
+    Normalize,
+    Relu,
+    Residual,
+    Round,
+    Softmax,
+    pair,
+)
+from model.network.network import Network
+
+INPUT = "pixels"
+OUTPUT = "probabilities"
+OPSET = 17
+BATCH_AS_ROWS = [2, 1, 0, 3]
+
+
+class Rounded(NamedTuple):
+    levels: str
+    """The name of a uint8 tensor."""
+    grid: Round
+
+
+class LayerGraph(Graph):
+    """Each method takes the name of its input, and returns that of its output."""
+
+    def __init__(self, prefix: str = "") -> None:
+        super().__init__(prefix)
+        self.rounded: dict[str, Rounded] = {}
+        """The output of each `Round` layer, in the order that they run."""
+
+    def chain(self, layers: Sequence[Layer], x: str) -> str:
+        for place, layer in enumerate(layers):
+            match layers[place:]:
+                case [
+                    GlobalAvgPool(),
+                    Round() as pooled,
+                    Convolve(stride=1, padding=0) as head,
+                    Relu(),
+                    Round() as grid,
+                    *rest,
+                ]:
+                    return self.chain(rest, self._batched_head(self.layer(layer, x), pooled, head, grid))
+            x = self.layer(layer, x)
+        return x
+
+    def layer(self, layer: Layer, x: str) -> str:
+        match layer:
+            case Normalize():
+                return self._normalize(layer, x)
+            case Convolve():
+                geometry: dict[str, Any] = {"strides": pair(layer.stride), "pads": pair(layer.padding) * 2}
+                kernel = self._kernel(layer.weight, layer.step)
+                return self.node("Conv", x, kernel, layer.bias, group=layer.groups, **geometry)
+            case Relu():
+                return self.node("Relu", x)
+            case LeakyRelu():
+                return self.node("LeakyRelu", x, alpha=float(layer.slope))
+            case MaxPool() | AvgPool():
+                operator = "MaxPool" if isinstance(layer, MaxPool) else "AveragePool"
+                return self.node(operator, x, kernel_shape=pair(layer.window), strides=pair(layer.stride))
+            case GlobalMaxPool():
+                return self.node("GlobalMaxPool", x)
+            case GlobalAvgPool():
+                return self.node("GlobalAveragePool", x)
+            case FullConnect():
+                return self._full_connect(layer, x)
+            case Merge():
+                return self._merge(layer, x)
+            case Softmax():
+                return self.node("Softmax", x, axis=1)
+            case Residual():
+                return self.node("Add", x, self.chain(layer.layers, x))
+            case Round():
+                return self._round_output(layer, self._quantize(layer, x))
+        raise NotImplementedError(layer.type)
+
+    def from_pixels(self, network: Network) -> str:
+        """The whole network, from the graph's input."""
+        layers, pixels = network.layers, _pixel_grid(network.layers[0])
+        match layers:
+            case [_, Convolve(stride=2, padding=1, groups=1) as stem, Relu(), Round() as grid, *rest] if (
+                pixels and stem.step is not None and stem.weight.shape[2:] == (3, 3) and network.width % 4 == 0
+            ):
+                return self.chain(rest, self._wide_stem(pixels, stem, grid, network.height, network.width))
+        x = self.node("Transpose", INPUT, perm=CHANNELS_FIRST)
+        if pixels:
+            return self.chain(layers[1:], self._dequantize(pixels, x))
+        return self.chain(layers, self.node("Cast", x, to=TensorProto.FLOAT))
+
+    def _quantize(self, grid: Round, x: str) -> str:
+        return self.node("QuantizeLinear", x, grid.step, np.uint8(grid.zero))
+
+    def _dequantize(self, grid: Round, levels: str) -> str:
+        return self.node("DequantizeLinear", levels, grid.step, np.uint8(grid.zero))
+
+    def _round_output(self, grid: Round, levels: str) -> str:
+        output = self._dequantize(grid, levels)
+        self.rounded[output] = Rounded(levels, grid)
+        return output
+
+    def _kernel(self, weight: Any, step: Any) -> Any:
+        return weight if step is None else self.node("DequantizeLinear", weight, step, axis=0)
+
+    def _normalize(self, layer: Normalize, x: str) -> str:
+        mean, deviation = (np.reshape(values, (-1, 1, 1)) for values in (layer.mean, layer.deviation))
+        return self.node("Div", self.node("Sub", x, mean * 255.0), deviation * 255.0)
+
+    def _full_connect(self, layer: FullConnect, x: str) -> str:
+        if layer.step is None or x not in self.rounded:
+            kernel = self._kernel(layer.weight, layer.step)
+            return self.node("Gemm", self.node("Flatten", x), kernel, layer.bias, transB=1)
+        levels, grid = self.rounded[x]
+        weight = self.node("Transpose", layer.weight)
+        sums = self.node("MatMulInteger", self.node("Flatten", levels), weight, np.uint8(grid.zero))
+        scale = self.node("Mul", layer.step, grid.step)
+        return self.node("Add", self.node("Mul", self.node("Cast", sums, to=TensorProto.FLOAT), scale), layer.bias)
+
+    def _merge(self, layer: Merge, x: str) -> str:
+        count, axes = len(layer.shares), [1]
+        fine = self.node("Slice", x, [0], [count], axes)
+        own = self.node("Slice", x, [count], [count + len(layer.power)], axes)
+        pooled = self.node("MatMul", self.layer(Softmax(), fine), layer.shares)
+        evidence = self.node("Log", self.node("Add", pooled, MERGE_FLOOR))
+        return self.node("Add", own, self.node("Mul", evidence, layer.power))
+
+    def _batched_head(self, x: str, pooled: Round, head: Convolve, grid: Round) -> str:
+        """After global pooling, the batch becomes the rows of one picture, so the weights are read only once."""
+        rows = self.node("Transpose", self._quantize(pooled, x), perm=BATCH_AS_ROWS)
+        x = self.chain([head, Relu()], self._round_output(pooled, rows))
+        return self._round_output(grid, self.node("Transpose", self._quantize(grid, x), perm=BATCH_AS_ROWS))
+
+    def _wide_stem(self, pixels: Round, stem: Convolve, grid: Round, height: int, width: int) -> str:
+        """The first 3x3, stride-2 convolution and its ReLU, with four neighbouring pixels taken as 12 channels.
+
+        ONNX Runtime's fastest integer kernel needs a multiple of four input channels. Each position then
+        yields two neighbouring outputs, so the reshapes move no data and the result is the same to the bit.
+        """
+        outputs = len(stem.bias)
+        weight = self.node("Transpose", stem.weight, perm=CHANNELS_LAST)
+        shifted = [self.node("Pad", weight, [0, 0, left, 0, 0, 0, 5 - left, 0]) for left in (3, 5)]
+        weight = self.node("Reshape", self.node("Concat", *shifted, axis=0), [2 * outputs, 3, 2, 12])
+        weight = self.node("Transpose", weight, perm=CHANNELS_FIRST)
+        bias, step = (self.node("Concat", values, values, axis=0) for values in (stem.bias, stem.step))
+
+        x = self.node("Reshape", INPUT, [-1, height, width // 4, 12])
+        x = self._dequantize(pixels, self.node("Transpose", x, perm=CHANNELS_FIRST))
+        x = self.node("Conv", x, self._kernel(weight, step), bias, strides=[2, 1], pads=[1, 1, 1, 0])
+        x = self.node("Transpose", self._quantize(grid, self.node("Relu", x)), perm=CHANNELS_LAST)
+        x = self.node("Reshape", x, [-1, (height + 1) // 2, width // 2, outputs])
+        return self._round_output(grid, self.node("Transpose", x, perm=CHANNELS_FIRST))
+
+
+def _pixel_grid(layer: Layer) -> Round | None:
+    """Where the mean is a whole pixel value, the pixels are already the normalised input's 8-bit levels."""
+    if isinstance(layer, Normalize) and len(layer.mean) == len(layer.deviation) == 1:
+        (mean,), (deviation,) = layer.mean, layer.deviation
+        if 0 <= mean <= 1 and abs(mean * 255 - round(mean * 255)) < 1e-6:
+            return Round(-mean / deviation, (1 - mean) / deviation)
+    return None
+
+
+def compile_network(network: Network, show_levels: bool = False) -> tuple[ModelProto, Description]:
+    """The graph, from uint8 pixels to the last layer's output, and the layer list that names its weights.
+
+    With `show_levels`, the uint8 levels of each `Round` layer follow as further outputs.
+    """
+    graph = LayerGraph()
+    graph.nodes.append(helper.make_node("Identity", [graph.from_pixels(network)], [OUTPUT]))
+    description = describe(network.layers, graph.constant)
+    pixels = helper.make_tensor_value_info(INPUT, TensorProto.UINT8, ["n", network.height, network.width, 3])
+    outputs = [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["n", *network.shape()])]
+    if show_levels:
+        outputs += [
+            helper.make_tensor_value_info(each.levels, TensorProto.UINT8, None) for each in graph.rounded.values()
+        ]
+    proto = helper.make_model(
+        helper.make_graph(graph.nodes, "tenfold", [pixels], outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=8,
+        producer_name="tenfold",
+    )
+    return proto, description

@@ -1,0 +1,38 @@
+"""Building an ONNX graph, one node at a time."""
+
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from model.values import Array
+
+CHANNELS_FIRST = [0, 3, 1, 2]
+CHANNELS_LAST = [0, 2, 3, 1]
+
+
+class Graph:
+    """Collects nodes and constants, and names them."""
+
+    def __init__(self, prefix: str = "") -> None:
+        self.prefix = prefix
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self._named: dict[int, tuple[Array, str]] = {}
+
+    def constant(self, value: Any) -> str:
+        """The same array always gets the same name, so that it is stored once."""
+        array = np.asarray(value)
+        if id(array) not in self._named:
+            name = f"{self.prefix}c{len(self.constants)}"
+            self._named[id(array)] = array, name
+            stored = array.astype(np.float32) if array.dtype.kind == "f" else array
+            self.constants.append(numpy_helper.from_array(stored, name))
+        return self._named[id(array)][1]
+
+    def node(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        """Inputs are names, or values that become constants."""
+        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        output = f"{self.prefix}v{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output

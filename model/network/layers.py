@@ -1,0 +1,326 @@
+"""What each type of layer means, in NumPy.
+
+Values flow as `pictures x channels x rows x columns`, and as `pictures x outputs` after `FullConnect`.
+A layer's `shape` gives its output's shape for one picture, or raises `ValueError` if the input does not fit.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from model.values import Array
+
+Shape = tuple[int, ...]
+Pair = int | tuple[int, int]
+
+MERGE_FLOOR = 1e-5  # keeps the logarithm finite
+
+LAYER_TYPES: dict[str, type["Layer"]] = {}
+
+
+def pair(value: Pair) -> tuple[int, int]:
+    """Rows and columns, from one number for both or from two."""
+    rows, columns = (value, value) if isinstance(value, int) else value
+    return rows, columns
+
+
+def _channels(shape: Shape) -> int:
+    if len(shape) != 3:
+        raise ValueError("it needs channels, rows and columns, but its input is flat")
+    return shape[0]
+
+
+def _positions(shape: Shape, window: Pair, stride: Pair, padding: Pair = 0) -> Shape:
+    if min(*pair(window), *pair(stride)) < 1 or min(pair(padding)) < 0:
+        raise ValueError("its window and stride must be at least 1, and its padding at least 0")
+    axes = zip(shape[1:], pair(window), pair(stride), pair(padding), strict=True)
+    counts = tuple((size + 2 * pad - span) // step + 1 for size, span, step, pad in axes)
+    if min(counts) < 1:
+        raise ValueError(f"its {pair(window)} window is larger than its {shape[1:]} input")
+    return counts
+
+
+def _windows(x: Array, window: Pair, stride: Pair) -> Array:
+    """A view with two more axes: the rows and columns of the window at each position."""
+    down, across = pair(stride)
+    return sliding_window_view(x, pair(window), axis=(2, 3))[:, :, ::down, ::across]
+
+
+class Layer(ABC):
+    type: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        if "type" in vars(cls):
+            LAYER_TYPES[cls.type] = cls
+
+    def shape(self, incoming: Shape) -> Shape:
+        return incoming
+
+    @abstractmethod
+    def __call__(self, x: Array) -> Array: ...
+
+
+def output_shape(layers: Sequence[Layer], shape: Shape) -> Shape:
+    """The shape after `layers`. The error names the first layer that does not fit, counting from 1."""
+    for number, layer in enumerate(layers, 1):
+        try:
+            shape = layer.shape(shape)
+        except ValueError as error:
+            raise ValueError(f"layer {number} ({layer.type}): {error}") from None
+    return shape
+
+
+Watcher = Callable[[Layer, Array, int], Array]
+"""Gets a layer, its output and its depth in residual blocks, and returns the values to go on with."""
+
+
+def forward(layers: Sequence[Layer], x: Array, watch: Watcher | None = None, depth: int = 0) -> Array:
+    """The forward pass. `watch` sees every layer in the order that it finishes: a block's own before their sum."""
+    for layer in layers:
+        x = x + forward(layer.layers, x, watch, depth + 1) if isinstance(layer, Residual) else layer(x)
+        if watch:
+            x = watch(layer, x, depth)
+    return x
+
+
+@dataclass(frozen=True)
+class Normalize(Layer):
+    """`(x / 255 - mean) / deviation`, with one value for all channels or one for each."""
+
+    type = "normalize"
+    mean: tuple[float, ...] = (0.5,)
+    deviation: tuple[float, ...] = (1.0,)
+
+    def shape(self, incoming: Shape) -> Shape:
+        if {len(self.mean), len(self.deviation)} - {1, _channels(incoming)} or min(self.deviation) <= 0:
+            raise ValueError(f"it needs 1 or {incoming[0]} means and positive deviations")
+        return incoming
+
+    def __call__(self, x: Array) -> Array:
+        mean, deviation = (np.array(v, x.dtype).reshape(-1, 1, 1) for v in (self.mean, self.deviation))
+        return np.asarray((x / 255 - mean) / deviation)
+
+
+class Weighted(Layer):
+    """Each output is a bias plus a weighted sum of a patch of the input.
+
+    With `step` (one for each output), `weight` holds int8 levels and the kernel is their product.
+    """
+
+    weight: Array
+    bias: Array
+    step: Array | None
+
+    @property
+    def kernel(self) -> Array:
+        return self.weight if self.step is None else np.asarray((self.weight.T * self.step).T)
+
+    @abstractmethod
+    def patches(self, x: Array) -> Array:
+        """`pictures x groups x values in a patch x positions`."""
+
+    def __call__(self, x: Array) -> Array:
+        patches = self.patches(x)
+        filters = self.kernel.astype(x.dtype).reshape(patches.shape[1], -1, patches.shape[2])
+        sums = (filters @ patches).reshape(len(x), len(self.bias), -1)
+        sums += self.bias.astype(x.dtype)[:, None]
+        return np.asarray(sums.reshape(len(x), *self.shape(x.shape[1:])))
+
+
+@dataclass(frozen=True, eq=False)
+class Convolve(Weighted):
+    """Cross-correlation over zero padding. `weight` is `outputs x inputs of a group x rows x columns`."""
+
+    type = "convolve"
+    weight: Array
+    bias: Array
+    stride: Pair = 1
+    padding: Pair = 0
+    groups: int = 1
+    step: Array | None = None
+
+    def shape(self, incoming: Shape) -> Shape:
+        outputs, inputs, rows, columns = self.weight.shape
+        if inputs * self.groups != _channels(incoming):
+            raise ValueError(f"it takes {inputs * self.groups} channels, but its input has {incoming[0]}")
+        if outputs % self.groups:
+            raise ValueError(f"its {outputs} outputs do not divide into {self.groups} groups")
+        if self.bias.shape != (outputs,):
+            raise ValueError(f"it has {outputs} outputs but {self.bias.size} biases")
+        return (outputs, *_positions(incoming, (rows, columns), self.stride, self.padding))
+
+    def patches(self, x: Array) -> Array:
+        top, left = pair(self.padding)
+        padded = np.pad(x, [(0, 0), (0, 0), (top, top), (left, left)])
+        windows = _windows(padded, (self.weight.shape[2], self.weight.shape[3]), self.stride)
+        count, _, height, width = windows.shape[:4]
+        return windows.transpose(0, 1, 4, 5, 2, 3).reshape(count, self.groups, -1, height * width)
+
+
+@dataclass(frozen=True)
+class Relu(Layer):
+    type = "relu"
+
+    def __call__(self, x: Array) -> Array:
+        return np.maximum(x, 0)
+
+
+@dataclass(frozen=True)
+class LeakyRelu(Layer):
+    type = "leaky_relu"
+    slope: float = 0.01
+
+    def __call__(self, x: Array) -> Array:
+        return np.where(x > 0, x, self.slope * x)
+
+
+@dataclass(frozen=True)
+class Pool(Layer):
+    """Windows that would hang over the edge are left out."""
+
+    window: Pair = 2
+    stride: Pair = 2
+
+    def shape(self, incoming: Shape) -> Shape:
+        return (_channels(incoming), *_positions(incoming, self.window, self.stride))
+
+
+class MaxPool(Pool):
+    type = "maxpool"
+
+    def __call__(self, x: Array) -> Array:
+        return np.asarray(_windows(x, self.window, self.stride).max(axis=(4, 5)))
+
+
+class AvgPool(Pool):
+    type = "avgpool"
+
+    def __call__(self, x: Array) -> Array:
+        return np.asarray(_windows(x, self.window, self.stride).mean(axis=(4, 5)))
+
+
+@dataclass(frozen=True)
+class GlobalPool(Layer):
+    def shape(self, incoming: Shape) -> Shape:
+        return (_channels(incoming), 1, 1)
+
+
+class GlobalMaxPool(GlobalPool):
+    type = "global_maxpool"
+
+    def __call__(self, x: Array) -> Array:
+        return np.asarray(x.max(axis=(2, 3), keepdims=True))
+
+
+class GlobalAvgPool(GlobalPool):
+    type = "global_avgpool"
+
+    def __call__(self, x: Array) -> Array:
+        return np.asarray(x.mean(axis=(2, 3), keepdims=True))
+
+
+@dataclass(frozen=True, eq=False)
+class FullConnect(Weighted):
+    """`weight` is `outputs x inputs`, with the inputs in channel, row, column order."""
+
+    type = "fullconnect"
+    weight: Array
+    bias: Array
+    step: Array | None = None
+
+    def shape(self, incoming: Shape) -> Shape:
+        outputs, inputs = self.weight.shape
+        if inputs != math.prod(incoming):
+            raise ValueError(f"it takes {inputs} values, but its input has {math.prod(incoming)}")
+        if self.bias.shape != (outputs,):
+            raise ValueError(f"it has {outputs} outputs but {self.bias.size} biases")
+        return (outputs,)
+
+    def patches(self, x: Array) -> Array:
+        return x.reshape(len(x), 1, -1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Merge(Layer):
+    """Pools fine classes into coarse ones. Its input is a score for each fine class, then one for each coarse.
+
+    `shares` is `fine x coarse`: how much of each fine class's probability goes to each coarse class.
+    `power` weighs the logarithm of that sum, which is added to the coarse class's own score.
+    """
+
+    type = "merge"
+    shares: Array
+    power: Array
+
+    def shape(self, incoming: Shape) -> Shape:
+        fine, coarse = self.shares.shape
+        if incoming != (fine + coarse,):
+            raise ValueError(f"it takes {fine} + {coarse} flat scores, but its input is {incoming}")
+        if self.power.shape != (coarse,):
+            raise ValueError(f"it has {coarse} outputs but {self.power.size} powers")
+        return (coarse,)
+
+    def __call__(self, x: Array) -> Array:
+        fine, own = np.split(x, [len(self.shares)], axis=1)
+        pooled = Softmax()(fine) @ self.shares.astype(x.dtype)
+        return np.asarray(own + self.power.astype(x.dtype) * np.log(pooled + MERGE_FLOOR))
+
+
+@dataclass(frozen=True)
+class Softmax(Layer):
+    type = "softmax"
+
+    def shape(self, incoming: Shape) -> Shape:
+        if len(incoming) != 1:
+            raise ValueError("it needs a flat input, such as a fullconnect layer's")
+        return incoming
+
+    def __call__(self, x: Array) -> Array:
+        odds = np.exp(x - x.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class Residual(Layer):
+    """Adds the output of `layers` to its input."""
+
+    type = "residual"
+    layers: tuple[Layer, ...]
+
+    def shape(self, incoming: Shape) -> Shape:
+        if (outgoing := output_shape(self.layers, incoming)) != incoming:
+            raise ValueError(f"its layers turn {incoming} into {outgoing}, which cannot be added to it")
+        return incoming
+
+    def __call__(self, x: Array) -> Array:
+        return forward([self], x)
+
+
+@dataclass(frozen=True)
+class Round(Layer):
+    """Rounds to 256 evenly spaced values, zero among them, that span `low` to `high`: int8 activations."""
+
+    type = "round"
+    low: float
+    high: float
+
+    @property
+    def step(self) -> float:
+        return float(np.float32((self.high - self.low) / 255))
+
+    @property
+    def zero(self) -> int:
+        return round(-self.low / self.step)
+
+    def shape(self, incoming: Shape) -> Shape:
+        if not self.low <= 0 <= self.high or self.low == self.high:
+            raise ValueError(f"its range, {self.low} to {self.high}, must have a width and include 0")
+        return incoming
+
+    def __call__(self, x: Array) -> Array:
+        return np.asarray(np.rint(x / self.step).clip(-self.zero, 255 - self.zero) * self.step)

@@ -1,0 +1,75 @@
+"""A network: a list of layers whose shapes fit."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from model.errors import ModelError
+from model.network.layers import (
+    Convolve,
+    FullConnect,
+    Layer,
+    Shape,
+    Watcher,
+    forward,
+    output_shape,
+)
+from model.values import Array
+
+PART_VALUES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Network:
+    """Takes RGB pixels, `pictures x height x width x 3`, from 0 to 255."""
+
+    layers: Sequence[Layer]
+    height: int
+    width: int
+
+    def __post_init__(self) -> None:
+        self.shape()
+
+    def shape(self) -> Shape:
+        """The output's shape for one picture."""
+        try:
+            return output_shape(self.layers, (3, self.height, self.width))
+        except ValueError as error:
+            raise ModelError(f"The layers do not fit: {error}.") from None
+
+    @property
+    def body(self) -> Sequence[Layer]:
+        """The layers that make features: all before the last fullconnect layer."""
+        ends = [place for place, layer in enumerate(self.layers) if isinstance(layer, FullConnect)]
+        return self.layers[: ends[-1]] if ends else self.layers
+
+    @property
+    def head(self) -> Sequence[Layer]:
+        """The layers that turn the features into an answer."""
+        return self.layers[len(self.body) :]
+
+    @property
+    def features(self) -> int:
+        """How many the body makes."""
+        return math.prod(output_shape(self.body, (3, self.height, self.width)))
+
+    def __call__(self, pixels: Array, dtype: DTypeLike = np.float32, watch: Watcher | None = None) -> Array:
+        return forward(self.layers, pixels.transpose(0, 3, 1, 2).astype(dtype), watch)
+
+
+def fold_batch_norm(layer: Convolve, state: Mapping[str, Array], prefix: str = "") -> Convolve:
+    """One convolution that equals `layer` followed by a batch normalisation, given by PyTorch's names."""
+    scale, shift, mean, variance = (state[prefix + name] for name in ("weight", "bias", "running_mean", "running_var"))
+    gain = scale / np.sqrt(variance + 1e-5)
+    weight, bias = layer.kernel * gain.reshape(-1, 1, 1, 1), (layer.bias - mean) * gain + shift
+    return dataclasses.replace(layer, weight=weight, bias=bias, step=None)
+
+
+def in_parts(batch: Array) -> list[Array]:
+    """A few pictures at a time, because a convolution's patches take many times the memory of its input."""
+    pictures = max(PART_VALUES // batch[0].size, 1)
+    return [batch[start : start + pictures] for start in range(0, len(batch), pictures)]

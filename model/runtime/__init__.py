@@ -1,0 +1,1 @@
+"""What the host offers: cores, memory, files and threads."""

@@ -1,0 +1,87 @@
+import json
+import subprocess
+
+from PIL import Image
+
+from model.file.reading import locate, parse
+from tests.pictures import flat, write_files
+from tests.support import TENFOLD, refusal, running, tenfold
+
+
+def test_the_command(tmp_path, colour_model):
+    files = {
+        "RED/a.png": flat("red"),
+        "Red/b.png": flat("blue"),
+        "blue/c.gif": flat("blue"),
+        "blue/bad.png": b"text",
+    }
+    arguments = [write_files(tmp_path / "a", files), write_files(tmp_path / "b", {"Unknown/d": flat("grey")})]
+    arguments += ["--model", model := colour_model()]
+    before = model.read_bytes()
+    done = tenfold("evaluate", *arguments, "--json", "--plots", tmp_path / "plots")
+    report = json.loads(done.stdout)
+    assert report["confusion_matrix"] == [[1, 0, 1], [0, 0, 0], [0, 0, 1]]
+    assert (report["dataset"], report["unreadable"], report["unknown"]["rejected"]) == ("a + b", 1, 1)
+    assert "blue/bad.png: This is text" in done.stderr
+    for plot in ("confusion", "top-k", "confidence"):
+        with Image.open(tmp_path / "plots" / f"{plot}.png") as image:
+            assert image.width > 500
+    assert "66.67%" in tenfold("evaluate", *arguments).stdout
+    assert json.loads(tenfold("evaluate", *arguments[1:], "--json", "--plots", tmp_path).stdout)["accuracy"] is None
+    assert model.read_bytes() == before
+
+
+def test_data_that_cannot_be_used_is_named(tmp_path):
+    assert "'zebra'" in refusal("evaluate", write_files(tmp_path / "a", {"zebra/a": flat("red"), "cat/a": flat("red")}))
+    assert "could be read" in refusal("evaluate", write_files(tmp_path / "b", {"cat/a": b""}))
+    assert "does not exist" in refusal("evaluate", tmp_path / "c")
+
+
+def evaluations(path):
+    return {name: report.accuracy for name, report in parse(path.read_bytes()).evaluations.items()}
+
+
+def test_evaluations_are_kept_by_name(tmp_path, colour_model):
+    right = write_files(tmp_path / "right", {"red/a": flat("red")})
+    wrong = write_files(tmp_path / "wrong", {"red/a": flat("blue")})
+    model = colour_model()
+    for data in (right, wrong):
+        tenfold("evaluate", data, "-m", model, "--save")
+    assert list(evaluations(model).items()) == [("right", 1), ("wrong", 0)]
+    assert "Commonest confusions" in tenfold("evaluate", wrong, "-m", model, "--save", "--name", "right").stdout
+    assert list(evaluations(model).items()) == [("wrong", 0), ("right", 0)]
+
+
+def test_a_built_in_is_never_changed_but_can_be_copied(tmp_path):
+    data, copy = write_files(tmp_path / "mine", {"cat/a": flat("red")}), tmp_path / "copy.onnx"
+    (link := tmp_path / "link.onnx").symlink_to(locate("classic"))
+    before = [locate(name).read_bytes() for name in ("default", "classic")]
+    for options in (["--save"], ["--save", "-m", link], ["-o", locate("default"), "--force"]):
+        assert "-o COPY.onnx" in refusal("evaluate", data, *options)
+    tenfold("evaluate", data, "-o", copy)
+    assert "--force" in refusal("evaluate", data, "-o", copy)
+    assert list(evaluations(copy)) == [*evaluations(locate("default")), "mine"]
+    assert [locate(name).read_bytes() for name in ("default", "classic")] == before
+
+
+def test_a_model_that_is_replaced_meanwhile_stays_replaced(tmp_path, colour_model):
+    # Its notes on these fill the pipe, which holds it in mid-run until they are read.
+    data = write_files(tmp_path / "data", {"red/good": flat("red")} | {f"red/{n:0200}": b"" for n in range(1000)})
+    model, newer = colour_model(), colour_model(["x", "y", "z"], "newer").read_bytes()
+    command = [TENFOLD, "evaluate", data, "-m", model, "--save", "--json"]
+    with running(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert "Left out" in process.stderr.readline()
+        model.write_bytes(newer)
+        output, notes = process.communicate()
+    assert (process.returncode, json.loads(output)["accuracy"]) == (1, 1)
+    assert "changed while it was being evaluated" in notes.splitlines()[-1]
+    assert model.read_bytes() == newer
+
+
+def test_many_classes_are_listed_weakest_first(tmp_path, colour_model):
+    model = colour_model(["red", "green", "blue", *(f"other {n}" for n in range(1100))])
+    data = write_files(tmp_path / "data", {"red/a": flat("red"), "green/a": flat("blue"), "green/b": flat("blue")})
+    rows = [line.split() for line in tenfold("evaluate", data, "-m", model).stdout.splitlines()]
+    assert (
+        rows.index(["green", "2", "0.00%"]) < rows.index(["red", "1", "100.00%"]) < rows.index(["green", "blue", "2"])
+    )

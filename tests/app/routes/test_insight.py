@@ -1,0 +1,75 @@
+import base64
+import io
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.pictures import borderline, encode, photo
+from tests.support import CAT, problem
+
+
+@pytest.mark.parametrize(("left", "top"), [(0, 0), (1, 0), (0, 1), (1, 1)])
+def test_the_heat_is_in_the_cats_corner(server, left, top):
+    scene = Image.new("RGB", (400, 300), (150, 160, 150))
+    scene.paste(photo((200, 150)), (200 * left, 150 * top))
+    response = server.post("/explain?label=Cat", content=encode(scene))
+    heated = np.asarray(Image.open(io.BytesIO(response.content)), float)
+    assert (response.headers["x-label"], heated.shape) == ("cat", (336, 448, 3))
+    warmth = (heated[..., 0] - heated[..., 2]).reshape(2, 168, 2, 224).mean(axis=(1, 3))  # the picture under it is grey
+    assert warmth[top, left] > np.delete(warmth, 2 * top + left).max() + 30
+
+
+def test_the_best_guess_is_explained_unless_a_class_is_named(server):
+    best, other = (server.post("/explain", params=query, content=CAT) for query in ({}, {"label": "ship"}))
+    assert (best.headers["x-label"], other.headers["x-label"]) == ("cat", "ship")
+    assert best.content != other.content
+    assert "no class 'zebra'" in problem(server.post("/explain?label=zebra", content=CAT), 422)
+    assert server.post("/explain", content=encode(photo((1, 3000)))).is_success
+
+
+def test_the_classic_network_shows_all_18_layers(server):
+    answer = server.post("/layers?model=classic", content=CAT).json()
+    block = ["convolve", "relu", "convolve", "relu", "maxpool"]
+    assert [layer["type"] for layer in answer["layers"]] == [
+        "normalize",
+        *block * 3,
+        "fullconnect",
+        "softmax",
+    ]
+    assert [answer["layers"][i]["shape"] for i in (0, 5, 15, 17)] == [
+        [3, 32, 32],
+        [10, 16, 16],
+        [10, 4, 4],
+        [10],
+    ]
+    served = server.post("/classify?model=classic", content=CAT).json()["probabilities"]
+    assert answer["layers"][-1]["values"] == pytest.approx(list(served.values()), abs=1e-4)
+    for url in [answer["filters"], *(layer["picture"] for layer in answer["layers"])]:
+        low, high = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).convert("L").getextrema()
+        assert high - low > 30
+
+
+def test_the_default_networks_view_is_small(server):
+    response = server.post("/layers", content=CAT)
+    assert len(response.content) < 2e6
+    assert sum(layer["type"] == "convolve" for layer in response.json()["layers"]) == 46
+
+
+def test_the_layers_end_in_the_served_answer_on_borderline_pictures(server):
+    pictures = [encode(picture) for picture in borderline()]
+    answers = [server.post("/classify", content=picture).json() for picture in pictures]
+    close = [(p, answer) for p, answer in zip(pictures, answers, strict=True) if 0.15 < answer["confidence"] < 0.85]
+    assert len(close) >= 10
+    for picture, answer in close:
+        served = [p * answer["familiarity"] for p in answer["probabilities"].values()]
+        last = server.post("/layers", content=picture).json()["layers"][-1]["values"]
+        assert last == pytest.approx([*served, 1 - answer["familiarity"]], abs=1e-4)
+
+
+def test_a_flood_of_heat_maps_is_refused_rather_than_classifications(server):
+    with ThreadPoolExecutor(40) as pool:
+        flood = [pool.submit(server.post, "/explain", content=CAT) for _ in range(40)]
+        assert [server.post("/classify", content=CAT).json()["label"] for _ in range(10)] == ["cat"] * 10
+    assert {response.result().status_code for response in flood} == {200, 503}
