@@ -1,9 +1,9 @@
-# Every target makes .venv from the pinned versions, and needs only Python 3.11 or later.
+# Every target makes .venv from the pinned versions, and needs Python 3.11 to 3.14.
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: install install-train serve test lint benchmark pins
+.PHONY: install install-train serve test coverage lint benchmark pins
 
 install: .venv/serve.done
 
@@ -13,11 +13,19 @@ serve: .venv/serve.done
 	$(BIN)/tenfold serve $(ARGS)
 
 test: .venv/dev.done
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/python $(RUNNER) -m pytest $(ARGS)
+
+# Branch coverage, of the servers and commands that the tests start too.
+coverage: .venv/dev.done
+	$(BIN)/coverage erase
+	$(MAKE) test RUNNER="-m coverage run"
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 lint: .venv/dev.done .venv/train.done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 benchmark: .venv/dev.done
@@ -30,7 +38,7 @@ pins:
 	$(COMPILE) --group dev -c requirements/serve.txt -o requirements/dev.txt
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11+: make PYTHON=python3.12 ...")'
+	@$(PYTHON) requirements/check_host.py
 	$(PYTHON) -m venv .venv
 
 .venv/serve.done: requirements/serve.txt pyproject.toml | $(BIN)/python

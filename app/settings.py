@@ -1,6 +1,6 @@
 """The server's settings: each is a `TENFOLD_*` variable, and the commonest are also `serve` options."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -8,9 +8,15 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from model.errors import TenfoldError
 from model.file.reading import BUILT_INS
 from model.images import MAX_PIXELS
+from model.runtime.cores import available_cores
+from model.runtime.memory import MIB
 from model.values import Share
 
 PORT = 8000
+MAX_THREADS = 8  # more only contend for the interpreter lock: use --workers
+BUDGETS = ("upload_memory_mib", "decode_memory_mib")
+UNBUDGETED_MIB = 128  # for connections' buffers, small pictures, and the libraries that load on demand
+LEAST_BUDGET_SHARE = 0.05
 
 
 def _split(value: Any) -> Any:
@@ -30,10 +36,12 @@ class Settings(BaseSettings):
     model: Names = Field(list(BUILT_INS), min_length=1)
     threshold: Share | None = None
     workers: int = Field(1, ge=1)
-    threads: int | None = Field(None, ge=1)
+    # Not divided among the workers: one of them may happen to accept most of the connections.
+    threads: int = Field(default_factory=lambda: min(available_cores(), MAX_THREADS), ge=1)
 
     api_key: SecretStr | None = None
     cors_origins: Names = []
+    allowed_hosts: Names = []
 
     max_request_mib: float = Field(64, gt=0)
     max_files: int = Field(256, ge=1)
@@ -41,7 +49,7 @@ class Settings(BaseSettings):
     upload_timeout: float = Field(15, gt=0)
     upload_memory_mib: int = Field(256, ge=1)
     decode_memory_mib: int = Field(960, ge=1)
-    max_queue: int = Field(1024, ge=1)
+    max_wait: float = Field(30, gt=0)
     max_connections: int = Field(2048, ge=1)
     drain_seconds: int = Field(1, ge=0)
 
@@ -61,6 +69,14 @@ class Settings(BaseSettings):
     def _ignore_service_link(cls, value: Any) -> Any:
         """Kubernetes sets TENFOLD_PORT=tcp://... in the pods of a Service named tenfold."""
         return PORT if str(value).startswith("tcp://") else value
+
+    def within(self, spare_bytes: float) -> Self:
+        """With the memory budgets that were left at their defaults shrunk to fit."""
+        open_ = {name: getattr(self, name) for name in BUDGETS if name not in self.model_fields_set}
+        fixed = sum(getattr(self, name) for name in BUDGETS if name not in open_)
+        share = (spare_bytes / MIB - UNBUDGETED_MIB - fixed) / max(sum(open_.values()), 1)
+        share = min(max(share, LEAST_BUDGET_SHARE), 1)
+        return self.model_copy(update={name: int(size * share) for name, size in open_.items()})
 
 
 def read_settings(**options: Any) -> Settings:

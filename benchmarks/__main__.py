@@ -4,18 +4,24 @@ import os
 import shutil
 import sys
 
-from benchmarks import endurance, overheads, rivals, wide
+from benchmarks import bursts, endurance, formats, jpeg, overheads, rivals
 from benchmarks.harness import CLIENT_CORE, WORK
 
 SPEED = {
     "peers": rivals.compare,
     "latency": overheads.latency,
     "cores": overheads.cores,
-    "bulk": overheads.bulk,
-    "wide": wide.formats,
-    "routes": wide.routes,
+    "commands": overheads.commands,
+    "formats": formats.formats,
+    "jpeg": jpeg.private_arguments,
+    "routes": formats.routes,
 }
-ENDURANCE = {"overload": endurance.overload, "growth": endurance.growth, "files": endurance.many_files}
+ENDURANCE = {
+    "bursts": bursts.bursts,
+    "overload": endurance.overload,
+    "growth": endurance.growth,
+    "files": endurance.many_files,
+}
 
 if __name__ == "__main__":
     suites = SPEED | ENDURANCE

@@ -4,23 +4,21 @@ import asyncio
 import json
 import os
 import random
-import re
 import statistics
 import subprocess
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 
+from benchmarks.client import Client, connected
 from benchmarks.harness import CORES, TENFOLD, WORK, Server, raw, started, table, tenfold
-from benchmarks.inputs import encode, photo, standard
+from benchmarks.inputs import FIFTY_MEGAPIXELS, encode, kept, photo, standard
 from benchmarks.overheads import filled
 
 CONNECTIONS = 256
 MINUTES = int(os.environ.get("MINUTES", "5"))
-FIFTY_MEGAPIXELS = (8160, 6144)
 
 
 def _mixture() -> dict[str, tuple[bytes, float]]:
@@ -34,51 +32,29 @@ def _mixture() -> dict[str, tuple[bytes, float]]:
         "200 MP JPEG": lambda: encode(photo((4080, 3060), 2).resize((16320, 12240)), "JPEG"),
         "60 MB TIFF": lambda: encode(photo((5480, 3650), name="coffee"), "TIFF"),
     }
-    for name, make in huge.items():
-        if not (WORK / name).exists():
-            (WORK / name).write_bytes(make())
     small = {f"small {n}": (encode(photo((40 + n, 40)).rotate(20 * n), "PNG"), 4.0) for n in range(16)}
-    bad = {"text": (b"hello", 5.0), "cut JPEG": (standard("M")[:50_000], 5.0), "65 MiB": (bytes(65 << 20), 0.1)}
+    bad = {"text": (b"hello", 5.0), "cut JPEG": (standard("M")[:50_000], 5.0), "65 MiB": (bytes(66 << 20), 0.1)}
     usual = {"M": (standard("M"), 15.0), "L": (standard("L"), 5.0)}
-    return small | usual | bad | {name: ((WORK / name).read_bytes(), 0.5) for name in huge}
+    return small | usual | bad | {name: (kept(name, make), 0.5) for name, make in huge.items()}
 
 
-class Client:
-    """Just enough HTTP to keep 256 connections busy from one core."""
-
-    def __init__(self, streams: tuple[asyncio.StreamReader, asyncio.StreamWriter]) -> None:
-        self.reader, self.writer = streams
-        self.close = self.writer.close
-
-    async def ask(self, start: str, body: bytes = b"") -> tuple[int, object]:
-        self.writer.write(f"{start} HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n".encode())
-        for offset in range(0, len(body), 1 << 18):
-            self.writer.write(memoryview(body)[offset : offset + (1 << 18)])
-            await self.writer.drain()
-        head = await self.reader.readuntil(b"\r\n\r\n")
-        (length,) = re.findall(rb"content-length: (\d+)", head)
-        answer = json.loads(await self.reader.readexactly(int(length)))
-        return int(head[9:12]), answer.get("detail") or (answer.get("label"), round(answer.get("confidence", 0), 4))
-
-
-def _high_water_mib(server: Server) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[0]) / 1024
+async def _classify(client: Client, body: bytes) -> tuple[int, object]:
+    status, content, _ = await client.ask("POST /classify", raw(body))
+    answer = json.loads(content)
+    return status, answer.get("detail") or (answer["label"], round(answer["confidence"], 4))
 
 
 async def _overload(server: Server, mixture: dict[str, tuple[bytes, float]]) -> None:
-    async def connect() -> closing[Client]:
-        return closing(Client(await asyncio.open_connection("127.0.0.1", server.port)))
-
-    with await connect() as client:
-        expected = {name: await client.ask("POST /classify", body) for name, (body, _) in mixture.items()}
+    async with connected(server) as client:
+        expected = {name: await _classify(client, body) for name, (body, _) in mixture.items()}
     outcomes, waits, end = Counter[tuple[str, str]](), list[float](), time.monotonic() + 60 * MINUTES
 
     async def upload(seed: int) -> None:
         chooser = random.Random(seed)
-        with await connect() as client:
+        async with connected(server) as client:
             while time.monotonic() < end:
                 (name,) = chooser.choices(list(mixture), [weight for _, weight in mixture.values()])
-                began, answer = time.monotonic(), await client.ask("POST /classify", mixture[name][0])
+                began, answer = time.monotonic(), await _classify(client, mixture[name][0])
                 kind = "small" if name.startswith("small") else name
                 outcomes[kind, "right" if answer == expected[name] else "503" if answer[0] == 503 else "wrong"] += 1
                 waits.extend([time.monotonic() - began] * (kind == "small"))
@@ -86,7 +62,7 @@ async def _overload(server: Server, mixture: dict[str, tuple[bytes, float]]) -> 
 
     async def watch() -> list[list[str]]:
         rows = []
-        with await connect() as client:
+        async with connected(server) as client:
             for minute in range(1, MINUTES + 1):
                 peak = slowest = 0.0
                 while (began := time.monotonic()) < end - 60 * (MINUTES - minute):
@@ -104,7 +80,7 @@ async def _overload(server: Server, mixture: dict[str, tuple[bytes, float]]) -> 
         ([k, *(outcomes[k, o] for o in ("right", "503", "wrong"))] for k in kinds),
     )
     print("Alone, these are refused:", {name: status for name, (status, _) in expected.items() if status != 200})
-    print(f"High-water mark: {_high_water_mib(server):.0f} MiB.")
+    print(f"High-water mark: {server.peak_mib():.0f} MiB.")
     print(f"Small pictures' median wait: {statistics.median(waits) * 1000:.0f} ms.")
 
 

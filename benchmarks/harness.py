@@ -3,6 +3,7 @@
 import base64
 import http.client
 import os
+import re
 import socket
 import statistics
 import subprocess
@@ -72,6 +73,10 @@ class Server:
 
     def resident_mb(self) -> float:
         return float(sum(member.memory_info().rss for member in self.family) / 1e6)
+
+    def peak_mib(self) -> float:
+        """Of the main process."""
+        return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) / 1024
 
     def connect(self) -> closing[http.client.HTTPConnection]:
         return closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60))

@@ -1,6 +1,7 @@
 """The benchmarks' pictures, made from the examples."""
 
 import io
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,16 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageDraw
 
+from benchmarks.harness import WORK
+from model.file.manifest import Card, Manifest
+from model.file.writing import from_network
+from model.images.framing import Framing
+from model.network.layers import Convolve, FullConnect, GlobalAvgPool, Softmax
+from model.network.network import Network
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SIZES = ("S", "M", "L")
+FIFTY_MEGAPIXELS = (8160, 6144)
 
 
 def photo(size: tuple[int, int], grain: float = 0, name: str = "cat") -> Image.Image:
@@ -39,6 +48,13 @@ def encode(image: Image.Image, kind: str, **options: Any) -> bytes:
     return file.getvalue()
 
 
+def kept(name: str, make: Callable[[], bytes]) -> bytes:
+    """Made once, and then read from disk."""
+    if not (file := WORK / name).exists():
+        file.write_bytes(make())
+    return file.read_bytes()
+
+
 @cache
 def standard(size: str) -> bytes:
     """S: a 32x32 PNG. M: a 500x375 JPEG of about 130 KB. L: a 12-megapixel JPEG of about 2.8 MB."""
@@ -47,3 +63,11 @@ def standard(size: str) -> bytes:
     if size == "M":
         return encode(photo((500, 375), 5), "JPEG", quality=96, subsampling="4:4:4")
     return encode(photo((4032, 3024), 3), "JPEG", quality=93)
+
+
+def slow_model() -> bytes:
+    """About a fifth of a second for each picture."""
+    widen, keep = (Convolve(np.full((64, inputs, 3, 3), 1e-3), np.zeros(64), padding=1) for inputs in (3, 64))
+    layers = [widen, *[keep] * 4, GlobalAvgPool(), FullConnect(np.eye(2, 64), np.zeros(2)), Softmax()]
+    manifest = Manifest(classes=["a", "b"], input=Framing(height=224, width=224), card=Card(summary="Slow."))
+    return from_network(Network(layers, 224, 224), manifest)

@@ -64,7 +64,7 @@ def _command(name: str, folder: Path, on: list[int]) -> float:
     return seconds(partial(subprocess.run, launch, stdout=subprocess.DEVNULL, check=True))
 
 
-def bulk() -> None:
+def commands() -> None:
     default, rows = Classifier.load("default"), []
     with started(tenfold(), raw(standard("S"))) as server, tempfile.TemporaryDirectory(dir=WORK) as scratch:
         for size in SIZES:
@@ -78,8 +78,8 @@ def bulk() -> None:
             for _ in range(ROUNDS):
                 loop = bare(default, picture, default.batch_size, max(count // 64, 3))
                 batches = server.throughput(form(*[picture] * BATCH[size]), 8, "/classify/batch", connections=2)
-                commands = [each(name, on) for on in ([SERVER_CORE], CORES) for name in ("classify", "evaluate")]
-                rounds.append([loop * batches * BATCH[size], *(loop / each for each in commands)])
+                timed = [each(name, on) for on in ([SERVER_CORE], CORES) for name in ("classify", "evaluate")]
+                rounds.append([loop * batches * BATCH[size], *(loop / each for each in timed)])
             rows.append([size, *(f"{statistics.median(column):.0%}" for column in zip(*rounds, strict=True))])
     commands_on = [f"`{name}`{on}" for on in ("", ", two cores") for name in ("classify", "evaluate")]
     table(["Share of the bare loop, a core", "`/classify/batch`", *commands_on], rows)

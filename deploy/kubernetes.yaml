@@ -27,9 +27,10 @@ spec:
             - { name: TENFOLD_LOG_FORMAT, value: json }
             # Keeps answering while the cluster takes the pod out of the Service.
             - { name: TENFOLD_DRAIN_SECONDS, value: "5" }
+            # The pod does not start without this secret. To serve with no key, delete these lines.
             - name: TENFOLD_API_KEY
               valueFrom:
-                secretKeyRef: { name: tenfold, key: api-key, optional: true }
+                secretKeyRef: { name: tenfold, key: api-key }
           readinessProbe:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 2
@@ -40,7 +41,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: { cpu: "1", memory: 512Mi }
-            limits: { cpu: "2", memory: 1792Mi }
+            limits: { cpu: "2", memory: 2Gi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

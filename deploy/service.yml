@@ -9,6 +9,8 @@ services:
       TENFOLD_THRESHOLD: ${TENFOLD_THRESHOLD:-}
       TENFOLD_API_KEY: ${TENFOLD_API_KEY:-}
       TENFOLD_CORS_ORIGINS: ${TENFOLD_CORS_ORIGINS:-}
+      # The port is published on 127.0.0.1, so without a key only local names and the service's own are answered.
+      TENFOLD_ALLOWED_HOSTS: ${TENFOLD_ALLOWED_HOSTS:-tenfold,nginx}
       TENFOLD_LOG_FORMAT: ${TENFOLD_LOG_FORMAT:-}
       HF_HOME: /models/.cache # where `learn` keeps its backbone
     volumes:

@@ -1,5 +1,10 @@
 """Failures that the user can mend. Each message is one line that names the cause and the remedy."""
 
+import traceback
+from typing import TypeVar
+
+Error = TypeVar("Error", bound=BaseException)
+
 
 class TenfoldError(Exception):
     """Shown to the user as it stands, without a traceback."""
@@ -18,7 +23,7 @@ class DataError(TenfoldError):
 
 
 class PictureError(TenfoldError):
-    """One picture that cannot be read."""
+    """One picture that gets no answer."""
 
 
 class EmptyPictureError(PictureError):
@@ -29,12 +34,37 @@ class UnsupportedPictureError(PictureError):
     """Not a format that Tenfold reads."""
 
 
+class NotAPictureError(UnsupportedPictureError):
+    """A video, a document or the like, which is no surprise in a folder of photos."""
+
+
 class DamagedPictureError(PictureError):
     """A format that Tenfold reads, but cut short or corrupt."""
 
 
 class OversizedPictureError(PictureError):
     """Past a limit."""
+
+
+class RegionError(PictureError):
+    """The region that was asked for is not within it."""
+
+
+class NotANumberError(PictureError):
+    """The model's fault: its output for this picture is NaN or infinite."""
+
+    def __init__(self) -> None:
+        super().__init__("The model gave NaN or infinity for this picture. Train it again, or export it in float32.")
+
+
+def bare(error: Error) -> Error:
+    """Without its frames. They hold a picture's memory, in a cycle that would last until the next full collection."""
+    link: BaseException | None = error
+    while link:
+        traceback.clear_frames(link.__traceback__)
+        link = link.__context__
+    error.__context__ = None
+    return error.with_traceback(None)
 
 
 def one_line(error: BaseException) -> str:

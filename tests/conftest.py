@@ -1,14 +1,13 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-from model.file.manifest import Card, Manifest
-from model.file.writing import from_network
-from model.images.framing import Framing
 from model.inference.classifier import Classifier
 from model.network.layers import Convolve, FullConnect, GlobalAvgPool, Normalize, Softmax
-from model.network.network import Network
-from tests.support import serve
+from tests.networks import model_file
+from tests.support import ROOT, serve
 
 settings.register_profile(
     "seeded",
@@ -40,9 +39,14 @@ def colour_model(tmp_path):
         copy = Convolve(np.eye(3).reshape(3, 3, 1, 1), np.zeros(3))
         scores = FullConnect(np.eye(len(classes), 3) * 10, np.zeros(len(classes)))
         layers = [Normalize(), copy, GlobalAvgPool(), scores, Softmax()]
-        manifest = Manifest(classes=classes, input=Framing(height=8, width=8), card=Card(summary="Colours."))
-        path = tmp_path / f"{name}.onnx"
-        path.write_bytes(from_network(Network(layers, 8, 8), manifest))
-        return path
+        return model_file(tmp_path / f"{name}.onnx", layers, 8, classes)
 
     return make
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") and (ROOT.parent / "shared").exists():
+        report.outcome = "failed"  # everything is there, so nothing has a reason to skip
+    return report

@@ -11,13 +11,12 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["app", "model", "python_multipart"]):
-    from python_multipart.exceptions import FormParserError
-
-    from app.errors import EXPECTED, RefusalError
-    from app.routes.metrics import prefers_prometheus
-    from app.routes.models import _unwrap
-    from app.uploads import Form
+    from app.http.accept import prefers_prometheus
+    from app.http.errors import STATUSES, RefusalError
+    from app.http.forms import Form
+    from app.routes.hugging_face import unwrap
     from model.datasets.cifar import from_batch
+    from model.errors import DataError
     from model.images import decode
     from model.images.framing import Framing
 
@@ -25,11 +24,9 @@ from tests.pictures import FORMATS, encode, in_space, photo
 
 
 def form(data):
-    parser = Form(b"multipart/form-data; boundary=b", 3, lambda: RefusalError(413, ""))
-    with suppress(FormParserError):
-        parser.write(data[: len(data) // 2])
-        parser.write(data[len(data) // 2 :])
-        parser.finish()
+    parser = Form("multipart/form-data; boundary=b", 1000)
+    parser.write(data[: len(data) // 2])
+    parser.write(data[len(data) // 2 :])
 
 
 def seeds():
@@ -48,14 +45,14 @@ def seeds():
 TARGETS = [
     lambda data: decode(data, Framing(height=3, width=3), max_pixels=250_000),
     form,
-    _unwrap,
+    unwrap,
     lambda data: prefers_prometheus(data.decode("latin-1")),
     lambda data: list(from_batch("test_batch", data)),
 ]
 
 
 def one_input(data):
-    with suppress(*EXPECTED):
+    with suppress(*STATUSES, RefusalError, DataError):
         TARGETS[sum(data[:1]) % len(TARGETS)](data[1:])
 
 

@@ -84,3 +84,23 @@ def compiled(network):
     file = from_network(network, Manifest(classes=list("abcd"), input=framing, card=Card(summary="")))
     onnx.checker.check_model(onnx.load_from_string(file), full_check=True)
     return Classifier(file, "random")
+
+
+def model_file(path, layers, side, classes=("red", "green", "blue")):
+    manifest = Manifest(classes=classes, input=Framing(height=side, width=side), card=Card(summary="For tests."))
+    path.write_bytes(from_network(Network(layers, side, side), manifest))
+    return path
+
+
+def slow_model(path):
+    """Some tenths of a second for each picture."""
+    random = np.random.default_rng(0)
+    body = [convolution(random, 3, 64), *[convolution(random, 64, 64)] * 4, kinds.GlobalAvgPool()]
+    head = kinds.FullConnect(random.normal(size=(3, 64)), np.zeros(3))
+    return model_file(path, [kinds.Normalize(), *body, head, kinds.Softmax()], 224)
+
+
+def overflowing_model(path):
+    """NaN for a picture with any red in it."""
+    scores = kinds.FullConnect(np.array([[3e38, 0, 0], [0, 1, 0], [0, 0, 1]]), np.zeros(3))
+    return model_file(path, [kinds.GlobalAvgPool(), scores, kinds.Softmax()], 8)

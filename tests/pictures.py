@@ -3,12 +3,13 @@
 import io
 import struct
 import zlib
+from functools import cache
 
 import numpy as np
 import pillow_heif
 from PIL import Image
 
-from tests.support import CAT_FILE
+from tests.support import CAT_FILE, head
 
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF"]
 D50 = np.array([0.9642, 1.0, 0.8249])
@@ -49,6 +50,7 @@ def raw_png(width, height, depth, colour_type, rows, extra=b""):
     return b"\x89PNG\r\n\x1a\n" + header + extra + pixels + chunk(b"IEND")
 
 
+@cache
 def huge_png(side=7000):
     """A few hundred kilobytes that decode to hundreds of megabytes."""
     return raw_png(side, side, 8, 2, [bytes(3 * side)] * side)
@@ -119,3 +121,15 @@ def borderline(steps=21):
     """The cat fading into each of the other examples. The answer changes somewhere on the way."""
     shares = np.linspace(0.3, 0.8, steps)
     return [Image.blend(example("cat"), example(name), s) for name in ("coffee", "camera", "horse") for s in shares]
+
+
+def padded(size, picture=None):
+    """A small picture in a file of this many bytes."""
+    return (picture or flat("red")).ljust(size, b"\0")
+
+
+def send_huge(stack, server, count):
+    connections = [stack.enter_context(server.connect()) for _ in range(count)]
+    for connection in connections:
+        connection.sendall(head(len(huge_png())) + huge_png())
+    return connections

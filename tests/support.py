@@ -9,6 +9,8 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
@@ -23,17 +25,23 @@ CLASSES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "hors
 
 
 def shared(name):
-    path = ROOT.parent / "shared" / name
-    if not path.exists():
+    folder = ROOT.parent / "shared"
+    if not folder.exists():
         pytest.skip(f"needs the public data in ../shared/{name}")
-    return path
+    return folder / name
 
 
 def program(name):
     path = shutil.which(name, path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
-    if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}")
-    return path
+    return path or lacking(name)
+
+
+def lacking(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def train_extra(module):
+    return import_module(module) if find_spec(module) else lacking("the train extra: make install-train")
 
 
 def environment(**settings):
@@ -94,6 +102,10 @@ class Server(httpx.Client):
     def resident_mib(self):
         return psutil.Process(self.process.pid).memory_info().rss / 2**20
 
+    @property
+    def peak_mib(self):
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1024
+
     def connect(self):
         return socket.create_connection(("127.0.0.1", self.port), timeout=20)
 
@@ -129,7 +141,7 @@ def problem(response, status):
 
 
 def head(length, path="/classify", extra=""):
-    return f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: {length}\r\n{extra}\r\n".encode()
+    return f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n{extra}\r\n".encode()
 
 
 def read_response(connection):

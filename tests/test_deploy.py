@@ -1,10 +1,11 @@
 """The shipped configuration, run by the real programs on loopback."""
 
+import re
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import kubernetes_validate
@@ -16,6 +17,7 @@ from tests.pictures import encode, flat, photo
 from tests.support import CAT, ROOT, environment, free_port, problem, program, running, serve, wait_for
 
 DEPLOY = ROOT / "deploy"
+COMPOSE_HOSTS = re.search(r"ALLOWED_HOSTS:-(.*)}", (DEPLOY / "service.yml").read_text())[1]
 
 
 def answers(client, path):
@@ -23,13 +25,10 @@ def answers(client, path):
         return client.get(path).is_success
 
 
-@pytest.fixture
-def behind_nginx(tmp_path):
+@contextmanager
+def nginx_before(tmp_path, *settings):
     with ExitStack() as stack:
-        replicas, port = (
-            [stack.enter_context(serve(tmp_path, drain_seconds=1)) for _ in range(2)],
-            free_port(),
-        )
+        replicas, port = [stack.enter_context(serve(tmp_path, **each)) for each in settings], free_port()
         text = (DEPLOY / "nginx.conf").read_text().replace("/tmp/", f"{tmp_path}/")
         entry = next(line for line in text.splitlines() if "server tenfold:8000" in line)
         text = text.replace(entry, "\n".join(entry.replace("tenfold:8000", f"127.0.0.1:{r.port}") for r in replicas))
@@ -37,8 +36,27 @@ def behind_nginx(tmp_path):
         alone = "daemon off; master_process off;"  # so that it stays the user who owns the folder
         stack.enter_context(running([program("nginx"), "-e", "stderr", "-c", tmp_path / "nginx.conf", "-g", alone]))
         client = stack.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False))
-        wait_for(lambda: answers(client, "/readyz"))
+        wait_for((tmp_path / "nginx.pid").exists)  # it is written once the port is open
         yield client, replicas
+
+
+@pytest.fixture
+def behind_nginx(tmp_path):
+    with nginx_before(tmp_path, *[{"drain_seconds": 1, "allowed_hosts": COMPOSE_HOSTS}] * 2) as both:
+        yield both
+
+
+def test_nginx_tries_the_next_replica_on_503(tmp_path):
+    with nginx_before(tmp_path, {"max_connections": 1}, {}) as (client, (full, _)), full.connect():
+        for path in ["/classify", "/classify/batch"] * 4:
+            assert '"label":"cat"' in client.post(path, files={"f": CAT}).text
+        wait_for(lambda: "status=503" in full.log)
+
+
+def test_compose_answers_for_its_own_names_only(behind_nginx):
+    client, _ = behind_nginx
+    hosts = ["localhost:8000", "tenfold:8000", "nginx:8080", "172.18.0.3:8000", "evil.example:8000"]
+    assert [client.get("/models", headers={"Host": host}).status_code for host in hosts] == [200] * 4 + [421]
 
 
 def test_a_60_mb_photo_passes_through_nginx(behind_nginx):
@@ -46,7 +64,9 @@ def test_a_60_mb_photo_passes_through_nginx(behind_nginx):
     large = encode(photo((5480, 3650)), "TIFF")
     assert len(large) > 60e6
     assert client.post("/classify", files={"file": large}).json()["label"] == "cat"
-    assert "64 MiB" in problem(client.post("/classify", content=bytes(65 << 20)), 413)
+    assert "64 MiB" in problem(client.post("/classify", content=bytes(66 << 20)), 413)
+    results = client.post("/classify/batch", files=[("f", large)] * 3).json()["results"]
+    assert [result["label"] for result in results] == ["cat"] * 3
 
 
 @pytest.mark.parametrize("stop", ["terminate", "kill"])
@@ -107,6 +127,9 @@ def test_the_kubernetes_manifests_fit_the_schemas():
     assert {"Deployment", "Service", "HorizontalPodAutoscaler"} <= {document["kind"] for document in documents}
     for document in documents:
         kubernetes_validate.validate(document, "1.35", strict=True)
+    (container,) = documents[0]["spec"]["template"]["spec"]["containers"]
+    (key,) = [each for each in container["env"] if each["name"] == "TENFOLD_API_KEY"]
+    assert not key["valueFrom"]["secretKeyRef"].get("optional")
 
 
 def test_a_service_named_tenfold_does_not_break_the_settings(monkeypatch):

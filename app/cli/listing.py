@@ -3,16 +3,18 @@
 import csv
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from pydantic_core import to_json
 
 from app.cli.terminal import Terminal, plain
-from model.datasets.files import file_entry, walk
-from model.datasets.reading import run_all
+from model.datasets.files import file_entry, printable, walk
+from model.datasets.reading import note_strays, run_all
 from model.datasets.sample import Sample
 from model.errors import DataError, PictureError
+from model.images.formats import is_stray
 from model.inference.classifier import Classifier
 from model.inference.scores import Prediction
 from model.labels import UNKNOWN
@@ -72,21 +74,25 @@ def _table(classes: Sequence[str]) -> Writer:
 
 
 def classify_paths(classifier: Classifier, paths: Sequence[str], layout: str, threshold: float | None) -> bool:
-    """Whether every file could be read."""
+    """Whether every picture, and every file that was named, could be read."""
     level = classifier.threshold if threshold is None else threshold
     write = {"table": _table, "jsonl": _jsonl, "csv": _csv}[layout](classifier.classes)
 
-    def predict(pixels: list[Array]) -> list[Prediction]:
+    def predict(pixels: list[Array]) -> Sequence[Prediction | PictureError]:
         return classifier.predict(pixels, [level] * len(pixels))
 
-    terminal, seen, all_read = Terminal(), False, True
+    terminal, named, outcomes = Terminal(), set(map(printable, paths)), Counter[str]()
     results = run_all(_samples(paths), classifier.framing, predict, classifier.batch_size)
     for sample, result in terminal.track(results, "Classifying"):
-        seen = True
+        if isinstance(result, PictureError) and sample.name not in named and is_stray(sample.name, result):
+            outcomes["stray"] += 1
+            continue
         if isinstance(result, PictureError):
-            all_read = False
+            outcomes["failed"] += 1
             terminal.note(f"{sample.name}: {result}")
+        outcomes["listed"] += 1
         write(sample.name, result)
-    if not seen:
-        raise DataError(f"There are no files in {', '.join(paths)}.")
-    return all_read
+    note_strays(outcomes["stray"], terminal)
+    if not outcomes["listed"]:
+        raise DataError(f"There are no pictures in {', '.join(paths)}.")
+    return not outcomes["failed"]

@@ -21,8 +21,8 @@ def serve(
 ) -> None:
     """Run the HTTP service. Every option is also a TENFOLD_* variable."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the scheduler decides how cores are used
-    gc.disable()  # until the lifespan: start-up makes no garbage, and looking for it takes a tenth of the time
-    from app import server
+    gc.disable()  # until the models are loaded: start-up makes no garbage, and looking for it takes a tenth of the time
+    from app.server.run import serve
     from app.settings import read_settings
 
-    server.serve(read_settings(host=host, port=port, model=model, threshold=threshold, workers=workers))
+    serve(read_settings(host=host, port=port, model=model, threshold=threshold, workers=workers))

@@ -1,18 +1,26 @@
 """`POST /classify` and `POST /classify/batch`."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from typing_extensions import TypedDict
 
-from app.errors import Problem, as_refusal, documented
-from app.routes.common import BINARY, Options, as_json, takes
-from app.service import service_of
+from app.http.batch import Batch, Work
+from app.http.errors import Problem, RefusalError, as_refusal
+from app.http.forms import Field
+from app.routes.context import as_json, context_of
+from app.routes.openapi import BINARY, documented, takes
+from app.routes.options import AnswerOptions, ModelOption
+from app.service.jobs import Caller
 from model.errors import PictureError
-from model.inference.scores import Prediction
+from model.inference.scores import Prediction, with_top
 
 router = APIRouter(tags=["classify"], responses=documented())
-NO_OPTIONS = Options()
+
+
+class ClassifyOptions(AnswerOptions, ModelOption):
+    pass
 
 
 class Classified(Prediction):
@@ -24,37 +32,47 @@ class Failed(TypedDict):
     error: Problem
 
 
-class Batch(TypedDict):
+class Results(TypedDict):
     results: list[Classified | Failed]
 
 
-def read_options(request: Request) -> Options:
-    return Options.model_validate(dict(request.query_params)) if request.scope["query_string"] else NO_OPTIONS
-
-
 @router.post("/classify", response_model=Prediction, openapi_extra=takes())
-async def classify(request: Request, options: Annotated[Options, Query()]) -> Response:
+async def classify(request: Request, query: Annotated[ClassifyOptions, Query()]) -> Response:
     """One picture, as a form's file under any field name, or as the raw body under any Content-Type."""
-    service = service_of(request)
-    classifier = service.model(options.model)
-    with service.body(request) as body:
-        return as_json(await service.run(body, service.job(await body.picture(), classifier, options.threshold)))
+    context = context_of(request)
+    context.models.get(query.model)  # a wrong name is refused before the upload
+    async with context.uploads.single(request) as upload:
+        options = query.with_fields(request, upload.fields)
+        model = context.models.get(options.model)
+        prediction = await context.inference.classify(upload.data, model, options.threshold, options.box)
+    return as_json(with_top(prediction, options.top_k))
 
 
-@router.post("/classify/batch", response_model=Batch, openapi_extra=takes("files", {"type": "array", "items": BINARY}))
-async def classify_batch(request: Request, options: Annotated[Options, Query()]) -> Response:
+def _entry(filename: str | None, outcome: Prediction | PictureError, top_k: int | None) -> Classified | Failed:
+    if isinstance(outcome, PictureError):
+        return {"filename": filename, "error": as_refusal(outcome).problem()}
+    return {"filename": filename, **with_top(outcome, top_k)}
+
+
+@router.post(
+    "/classify/batch", response_model=Results, openapi_extra=takes("files", {"type": "array", "items": BINARY})
+)
+async def classify_batch(request: Request, query: Annotated[ClassifyOptions, Query()]) -> Response:
     """Many files, answered in order. A file that cannot be read gets an `error`, and the others go on."""
-    service = service_of(request)
-    classifier = service.model(options.model)
-    with service.body(request) as body:
-        uploads = await body.pictures(service.settings.max_files)
-        jobs = [service.job(upload.data, classifier, options.threshold) for upload in uploads]
-        outcomes = await service.scheduler.run_all(jobs)
-    results = []
-    for upload, outcome in zip(uploads, outcomes, strict=True):
-        if isinstance(outcome, PictureError):
-            outcome = {"error": as_refusal(outcome).problem()}
-        elif isinstance(outcome, BaseException):
-            raise outcome
-        results.append({"filename": upload.filename, **outcome})
-    return as_json({"results": results})
+    context, options = context_of(request), query
+    context.models.get(query.model)
+
+    def prepare(fields: Sequence[Field]) -> Work[Prediction]:
+        nonlocal options
+        options = query.with_fields(request, fields)
+        model, caller = context.models.get(options.model), Caller()
+        return lambda data: context.inference.classify(data, model, options.threshold, options.box, caller)
+
+    def refuse_late_options() -> None:
+        if query.with_fields(request, batch.fields) != options:
+            detail = "In a batch this large, options must come before the files. Put them first, or in the query."
+            raise RefusalError(422, detail)
+
+    batch = Batch(context.uploads, request, prepare)
+    outcomes = await batch.run(at_end=refuse_late_options)
+    return as_json({"results": [_entry(name, outcome, options.top_k) for name, outcome in outcomes]})

@@ -1,29 +1,18 @@
-"""`GET /models`, and Hugging Face's image-classification protocol."""
+"""`GET /models`."""
 
-import binascii
 from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Query, Request
+from pydantic import Field
 from typing_extensions import TypedDict
 
-from app.errors import RefusalError, documented
-from app.routes.common import as_json, takes
-from app.service import service_of
+from app.routes.context import context_of
+from app.routes.openapi import documented
+from app.routes.options import Options
+from app.service import registry
 from model.file.manifest import Manifest
-from model.inference.scores import DIGITS, Prediction
-from model.labels import UNKNOWN
 
-router = APIRouter(tags=["models"])
-MAX_JSON_MARKS = 1000
-JSON_BODY = {
-    "type": "object",
-    "required": ["inputs"],
-    "properties": {
-        "inputs": {"type": "string", "contentEncoding": "base64"},
-        "parameters": {"type": "object", "properties": {"top_k": {"type": "integer", "minimum": 1}}},
-    },
-}
+router = APIRouter(tags=["models"], responses=documented(401, 422))
 
 
 class Model(Manifest):
@@ -38,75 +27,19 @@ class Models(TypedDict):
     models: list[Model]
 
 
-class Parameters(BaseModel):
-    top_k: Annotated[int, Field(ge=1)] | None = None
+def _listed(model: registry.Model) -> Model:
+    file = model.classifier.file
+    return Model(
+        **dict(file.manifest, threshold=model.threshold),
+        name=model.name,
+        digest=file.digest,
+        evaluated=bool(file.evaluations),
+        evaluations=list(file.evaluations),
+        has_layers=file.layer_list is not None,
+    )
 
 
-class Payload(BaseModel):
-    inputs: str
-    parameters: Parameters | None = None
-
-
-class Score(TypedDict):
-    label: str
-    score: float
-
-
-@router.get("/models", responses=documented(401))
-async def models(request: Request) -> Models:
+@router.get("/models")
+async def models(request: Request, _: Annotated[Options, Query()]) -> Models:
     """The loaded models. The first answers requests that name none."""
-    service = service_of(request)
-    return {
-        "models": [
-            Model(
-                **dict(each.file.manifest, threshold=service.threshold(each)),
-                name=each.name,
-                digest=each.file.digest,
-                evaluated=bool(each.file.evaluations),
-                evaluations=list(each.file.evaluations),
-                has_layers=each.file.layer_list is not None,
-            )
-            for each in service.models.values()
-        ]
-    }
-
-
-def _unwrap(data: bytes) -> tuple[bytes, int | None]:
-    """The picture and `top_k` of a JSON request."""
-    if data.count(b",") > MAX_JSON_MARKS:  # base64 has none, and each one costs the parser memory
-        raise RefusalError(413, "The JSON has too many values. Send only `inputs` and `parameters`.")
-    payload = Payload.model_validate_json(data)
-    if payload.inputs.startswith(("http://", "https://")):
-        raise RefusalError(400, "`inputs` is a URL, and Tenfold never fetches one. Send the picture as base64.")
-    try:
-        picture = binascii.a2b_base64(payload.inputs.rpartition(";base64,")[2])
-    except ValueError:
-        raise RefusalError(422, "`inputs` is not base64. Encode the picture's bytes.") from None
-    return picture, payload.parameters.top_k if payload.parameters else None
-
-
-def _scores(prediction: Prediction) -> list[Score]:
-    """A class's score is the chance that it is right; that of "unknown", the chance that the best is wrong."""
-    ranked = sorted(prediction["probabilities"].items(), key=lambda item: -item[1])
-    scores = [Score(label=name, score=round(p * prediction["familiarity"], DIGITS)) for name, p in ranked]
-    if prediction["reason"]:
-        scores.insert(0, Score(label=UNKNOWN, score=round(1 - prediction["confidence"], DIGITS)))
-    return scores
-
-
-@router.post(
-    "/models/{name}",
-    response_model=list[Score],
-    responses=documented(),
-    openapi_extra=takes(others={"application/json": {"schema": JSON_BODY}}),
-)
-async def hugging_face(request: Request, name: str) -> Response:
-    """For `huggingface_hub.InferenceClient`. "unknown" comes first when that is the verdict."""
-    service = service_of(request)
-    classifier = service.model(name)
-    with service.body(request) as body:
-        data, top_k = await body.picture(), None
-        if data[:64].lstrip().startswith(b"{"):
-            data, top_k = _unwrap(data)
-            body.forget()
-        return as_json(_scores(await service.run(body, service.job(data, classifier)))[:top_k])
+    return {"models": [_listed(model) for model in context_of(request).models]}

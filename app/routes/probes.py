@@ -3,8 +3,9 @@
 from fastapi import APIRouter, Request
 from typing_extensions import TypedDict
 
-from app.errors import RefusalError, documented
-from app.protocol import CONNECTION
+from app.http.errors import RefusalError
+from app.http.extensions import DRAINING, is_marked
+from app.routes.openapi import documented
 
 router = APIRouter(tags=["probes"])
 
@@ -24,6 +25,6 @@ async def alive() -> Status:
 @router.get("/readyz", responses=documented(503), openapi_extra={"security": []})
 async def ready(request: Request) -> Status:
     """The models are warm (the port opens only after that), and the server is not shutting down."""
-    if request.scope[CONNECTION].draining:
+    if is_marked(request.scope, DRAINING):
         raise RefusalError(503, "The server is shutting down. Use another replica.", {"Retry-After": "1"})
     return {"status": "ready"}

@@ -3,7 +3,7 @@
 import { showEvidence, showVerdict, verdict } from "./answer.js";
 import { address, hasKey, latestOnly, request, useKey } from "./api.js";
 import { $, element, showBlob } from "./dom.js";
-import { showInside } from "./inside.js";
+import { showLayers } from "./layers.js";
 import { onPictures } from "./intake.js";
 import { showQuality, tradeOff } from "./quality.js";
 
@@ -51,7 +51,7 @@ function select(picture) {
   refresh();
   if (!picture || !model) return;
   showEvidence(model, picture);
-  showInside(model, picture.prediction && picture.file);
+  showLayers(model, picture.prediction && picture.file);
 }
 
 const classifyWaiting = latestOnly(async (signal) => {

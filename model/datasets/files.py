@@ -1,5 +1,6 @@
 """The files in a folder, zip or tar, without the clutter that operating systems leave."""
 
+import errno
 import lzma
 import os
 import stat
@@ -11,13 +12,15 @@ from functools import partial
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from model.datasets.sample import Source, check_size
-from model.errors import DataError, PictureError, one_line
+from model.errors import DataError, NotAPictureError, PictureError, one_line
+from model.images.formats import HEAD_BYTES, require_format
 
 CLUTTER = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "icon\r"}
 SORTED_RUN = 10_000  # a larger folder is sorted in runs, so that memory stays level
+SMALL_FILE_BYTES = 1 << 20
 UTF8_NAME = 0x800  # a zip entry's flag
 ARCHIVE_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
 
@@ -43,19 +46,35 @@ def _is_clutter(name: str) -> bool:
 
 
 def read_file(path: str) -> bytes:
+    """A picture's bytes. Anything else, however large, is refused by its first few."""
     try:
         status = os.stat(path)  # noqa: PTH116 (pathlib costs as much as decoding a small picture)
         if not stat.S_ISREG(status.st_mode):
-            raise PictureError("It is not a regular file. Give a picture file, or - for standard input.")
-        check_size(status.st_size)
+            raise NotAPictureError("It is not a regular file. Give a picture file, or - for standard input.")
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            return file.readall()
+            return _read_picture(file, status.st_size)
     except OSError as error:
-        raise PictureError(f"Cannot read it: {error.strerror}.") from None
+        kind = NotAPictureError if error.errno == errno.ELOOP else PictureError
+        raise kind(f"Cannot read it: {error.strerror}.") from None
+
+
+def _read_picture(file: IO[bytes], size: int) -> bytes:
+    if size > SMALL_FILE_BYTES:
+        require_format(file.read(HEAD_BYTES))
+        check_size(size)
+        file.seek(0)
+    return file.read()
 
 
 def file_entry(path: str, parts: tuple[str, ...] = ()) -> Entry:
     return Entry(printable(path), parts, lambda: partial(read_file, path))
+
+
+def _is_folder(child: os.DirEntry[str]) -> bool:
+    try:
+        return child.is_dir()
+    except OSError:  # a link that loops, or that may not be followed
+        return False
 
 
 def walk(folder: str, parts: tuple[str, ...] = (), above: frozenset[str] = frozenset()) -> Iterator[Entry]:
@@ -73,7 +92,7 @@ def walk(folder: str, parts: tuple[str, ...] = (), above: frozenset[str] = froze
             for child in run:
                 if _is_clutter(child.name):
                     continue
-                if child.is_dir():
+                if _is_folder(child):
                     yield from walk(child.path, (*parts, printable(child.name)), above | {real})
                 else:
                     yield file_entry(child.path, (*parts, child.name))

@@ -10,11 +10,13 @@ import numpy as np
 
 from model.datasets import Dataset
 from model.datasets.sample import Sample, Source
-from model.errors import DataError, PictureError
+from model.errors import DataError, PictureError, bare
 from model.images import Picture, frame
+from model.images.decoder import Decoder
+from model.images.formats import is_stray
 from model.images.framing import Framing
 from model.runtime.cores import available_cores
-from model.runtime.memory import MIB, Budget
+from model.runtime.memory import MIB, spare_memory
 from model.runtime.parallel import in_parallel
 from model.runtime.progress import Progress
 from model.values import Array
@@ -23,6 +25,8 @@ Result = TypeVar("Result")
 
 BATCH_BYTES = 8 * MIB
 DECODING_BYTES = 2048 * MIB
+DECODING_SHARE = 0.6  # of what a container has to spare; the rest is for files, the network and the results
+LEAST_DECODING_BYTES = 64 * MIB
 THUMBNAIL_BYTES = 32 << 10
 
 
@@ -39,7 +43,7 @@ def _batches(samples: Iterable[Sample], size: int, cores: int) -> Iterator[list[
         yield batch
 
 
-class _Decoder:
+class _BatchDecoder:
     """Shared by the threads.
 
     Decoding a thumbnail is mostly Python, between calls that each hand over the interpreter lock. Threads that
@@ -47,7 +51,9 @@ class _Decoder:
     """
 
     def __init__(self, framing: Framing) -> None:
-        self._framing, self._budget, self._turn = framing, Budget(DECODING_BYTES), threading.Lock()
+        self._framing = framing
+        self._decoder = Decoder(int(min(DECODING_BYTES, max(spare_memory() * DECODING_SHARE, LEAST_DECODING_BYTES))))
+        self._turn = threading.Lock()
 
     def __call__(self, batch: list[Sample]) -> list[Array | PictureError]:
         with ExitStack() as turn:
@@ -55,29 +61,29 @@ class _Decoder:
             return [self._pixels(sample.source, turn) for sample in batch]
 
     def _pixels(self, source: Source, turn: ExitStack) -> Array | PictureError:
+        def read(picture: Picture) -> Array:
+            if picture.memory > THUMBNAIL_BYTES:
+                turn.close()
+            return picture.pixels()
+
         if isinstance(source, PictureError):
             return source
         if isinstance(source, np.ndarray):
             return frame(source, self._framing)
         try:
-            picture = Picture(source if isinstance(source, bytes) else source(), self._framing)
-            if picture.memory <= THUMBNAIL_BYTES:
-                return picture.pixels()
-            turn.close()
-            with self._budget.claim(picture.memory):
-                return picture.pixels()
+            return self._decoder.read(source if isinstance(source, bytes) else source(), self._framing, read)
         except PictureError as error:
-            return type(error)(str(error))  # without the traceback, which holds the file
+            return bare(error)
 
 
 def run_all(
     samples: Iterable[Sample],
     framing: Framing,
-    work: Callable[[list[Array]], Iterable[Result]],
+    work: Callable[[list[Array]], Iterable[Result | PictureError]],
     batch_size: int,
 ) -> Iterator[tuple[Sample, Result | PictureError]]:
     """Each sample, with what `work` made of its pixels or the reason that it has none."""
-    cores, decode = available_cores(), _Decoder(framing)
+    cores, decode = available_cores(), _BatchDecoder(framing)
 
     def process(batch: list[Sample]) -> list[tuple[Sample, Result | PictureError]]:
         decoded = decode(batch)
@@ -86,6 +92,11 @@ def run_all(
         return [(s, p if isinstance(p, PictureError) else next(results)) for s, p in zip(batch, decoded, strict=True)]
 
     return chain.from_iterable(in_parallel(process, _batches(samples, batch_size, cores), cores))
+
+
+def note_strays(count: int, progress: Progress) -> None:
+    if count:
+        progress.note(f"Passed over {count:,} file(s) that are not pictures.")
 
 
 class Reading:
@@ -99,16 +110,24 @@ class Reading:
         self.unreadable = 0
 
     def through(
-        self, framing: Framing, work: Callable[[list[Array]], Iterable[Array]], batch_size: int, task: str
+        self,
+        framing: Framing,
+        work: Callable[[list[Array]], Iterable[Array | PictureError]],
+        batch_size: int,
+        task: str,
     ) -> Iterator[tuple[Sample, Array]]:
         samples = chain.from_iterable(dataset.samples() for dataset in self.datasets)
-        total, read = sum(dataset.counts.total() for dataset in self.datasets), 0
+        total = sum(dataset.counts.total() for dataset in self.datasets)
+        read = strays = 0
         for sample, result in self.progress.track(run_all(samples, framing, work, batch_size), task, total):
-            if isinstance(result, PictureError):
-                self.unreadable += 1
-                self.progress.note(f"Left out {sample.name}: {result}")
-            else:
+            if not isinstance(result, PictureError):
                 read += 1
                 yield sample, result
+            elif is_stray(sample.name, result):
+                strays += 1
+            else:
+                self.unreadable += 1
+                self.progress.note(f"Left out {sample.name}: {result}")
+        note_strays(strays, self.progress)
         if not read:
             raise DataError(f"No picture in {self.title} could be read.")

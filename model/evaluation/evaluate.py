@@ -20,7 +20,7 @@ def evaluate(
 ) -> Report:
     reading = Reading(datasets, progress)
     places = label_indices(reading.labels, classifier.classes)
-    results = reading.through(classifier.framing, classifier.outputs, classifier.batch_size, "Evaluating")
+    results = reading.through(classifier.framing, classifier.checked_outputs, classifier.batch_size, "Evaluating")
     tally = Tally(classifier.classes)
     while run := list(islice(results, RUN)):
         truth = np.array([places[sample.label] for sample, _ in run])

@@ -1,7 +1,7 @@
 """Which part of a picture a network sees, and at what size."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -13,6 +13,19 @@ Size = tuple[int, int]
 """Width and height."""
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom."""
+
+
+class Region(NamedTuple):
+    """In pixels of the upright picture. The right and bottom edges are just outside it."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def size(self) -> Size:
+        return self.right - self.left, self.bottom - self.top
 
 
 class Framing(Record):

@@ -6,13 +6,16 @@ So the marker says nothing about whether the data is all there, and is dealt wit
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from PIL import Image
 
 from model.errors import OversizedPictureError, UnsupportedPictureError
+from model.images.framing import Region, Size
+from model.images.orientation import orientation_in
+from model.images.source import ColourSpace, Source, scaled
 
 END = b"\xff\xd9"
 START_OF_SCAN, APP1, APP2 = 0xDA, 0xE1, 0xE2
@@ -26,6 +29,8 @@ MODES = {1: "L", 3: "RGB", 4: "CMYK"}
 EIGHTHS = {1: 8, 2: 4, 3: 3, 4: 2, 8: 1}  # a size, and the divisor that makes libjpeg choose it
 
 LOOKAHEAD = bytes(16)  # lets the Huffman decoder read past the last block
+BASELINE_ALLOWANCE = 4  # such a file is not held at full size, unless a small region of it is asked for
+PIXEL_BYTES = {"L": 4, "RGB": 4, "CMYK": 8}
 MAX_SEGMENTS = 4096
 MAX_SCANS = 100  # each one is a pass over the whole picture; encoders write about ten
 WHOLE_BLOCK = (1 << 64) - 1
@@ -54,7 +59,7 @@ def _segments(data: bytes, position: int) -> Iterator[Segment]:
     raise OversizedPictureError(f"The JPEG has over {MAX_SEGMENTS} segments. Save it again without metadata.")
 
 
-class Jpeg:
+class Jpeg(Source):
     """The first picture of a JPEG or MPO file.
 
     Hands the data to Pillow's decoder directly. Its JPEG plugin would walk the same header a second time.
@@ -62,7 +67,7 @@ class Jpeg:
 
     def __init__(self, data: bytes) -> None:
         self._data = data
-        self._info: dict[str | tuple[int, int], Any] = {}
+        self._info: dict[str, bytes] = {}
         frame, profile = b"", list[bytes]()
         for marker, start, end in _segments(data, 2):
             if marker == START_OF_SCAN and frame:
@@ -78,45 +83,50 @@ class Jpeg:
         else:
             raise EOFError("it has no picture data")
         self._first_scan = start, end
-        self._info["icc_profile"] = b"".join([piece[2:] for piece in sorted(profile)])
+        self._profile = b"".join([piece[2:] for piece in sorted(profile)])
 
-        self.size = self._full_size = int.from_bytes(frame[3:5]), int.from_bytes(frame[1:3])
+        self.size = int.from_bytes(frame[3:5]), int.from_bytes(frame[1:3])
         self._eighths = 8
         self._samples = {frame[at]: (frame[at + 1] >> 4) * (frame[at + 1] & 15) for at in range(6, len(frame), 3)}
         if frame[0] in {12, 16}:
             raise UnsupportedPictureError(f"This is a {frame[0]}-bit JPEG. Send it as PNG, TIFF or 8-bit JPEG.")
         if frame[5] not in MODES or 0 in self.size:
             raise ValueError("its header is invalid")
-        self.mode = MODES[frame[5]]
-        self.single_pass = self._coding in HUFFMAN_SEQUENTIAL and data[start + 4] == frame[5]
+        self._mode = MODES[frame[5]]
+        self._single_pass = self._coding in HUFFMAN_SEQUENTIAL and data[start + 4] == frame[5]
+        self.allowance = BASELINE_ALLOWANCE if self._single_pass else 1
 
-    def reduce_to(self, side: int) -> None:
-        """Chooses the smallest scale at which both sides are at least this long."""
+    def plan(self, shrink: float) -> int:
         if self._coding in SCALABLE:
-            width, height = self._full_size
-            self._eighths = next((n for n in EIGHTHS if min(width, height) * n >= side * 8), 8)
-            self.size = math.ceil(width * self._eighths / 8), math.ceil(height * self._eighths / 8)
-
-    def working_memory(self) -> int:
-        """Several passes need every coefficient at once, whatever the scale."""
-        if self.single_pass:
-            return 0
+            self._eighths = next((eighths for eighths in EIGHTHS if eighths * shrink >= 8), 8)
+        memory = math.prod(self._size_at(self._eighths)) * PIXEL_BYTES[self._mode]
+        if self._single_pass:
+            return memory
+        # Several passes need every coefficient at once, whatever the scale.
         samples = self._samples.values()
-        return len(self._data) + 2 * math.prod(self._full_size) * sum(samples) // max(*samples, 1)
+        return memory + len(self._data) + 2 * self.pixels * sum(samples) // max(*samples, 1)
 
-    def decoded(self) -> Image.Image:
-        if self.single_pass:
+    def orientation(self) -> int:
+        return orientation_in(self._info)
+
+    def colour_space(self) -> ColourSpace:
+        return self._profile or None
+
+    def decode(self, region: Region | None) -> Image.Image:
+        if self._single_pass:
             stream = b"".join([memoryview(self._data)[: self._coded_end()], LOOKAHEAD])
         else:
             stream = self._whole_passes() if self._coding in SCALABLE else self._data
         image = self._decode(stream, self._eighths)
-        image.info = self._info
-        return image
+        return image.crop(scaled(region, self.size, image.size)) if region else image
+
+    def _size_at(self, eighths: int) -> Size:
+        return math.ceil(self.size[0] * eighths / 8), math.ceil(self.size[1] * eighths / 8)
 
     def _decode(self, stream: bytes, eighths: int) -> Image.Image:
-        width, height = (math.ceil(side * eighths / 8) for side in self._full_size)
-        order = "CMYK;I" if self.mode == "CMYK" else self.mode  # Adobe's software stores ink inverted
-        return Image.frombytes(self.mode, (width, height), stream, "jpeg", order, "", EIGHTHS[eighths], 0)
+        """The decoder's arguments are private to Pillow. `benchmarks jpeg` shows their gain, and a test pins them."""
+        order = "CMYK;I" if self._mode == "CMYK" else self._mode  # Adobe's software stores ink inverted
+        return Image.frombytes(self._mode, self._size_at(eighths), stream, "jpeg", order, "", EIGHTHS[eighths], 0)
 
     def _coded_end(self) -> int:
         """Without its end marker, a single pass that lacks data makes the decoder run out and fail."""
@@ -128,10 +138,11 @@ class Jpeg:
     def _whole_passes(self) -> bytes:
         """The passes that matter at this scale, once it is known that none is missing."""
         scans, closed = self._scans()
-        # An encoder may leave out the finest passes, so a closed file needs only every component, with detail.
-        present = {component for scan in scans for component in scan.components}
-        plausible = closed and present == set(self._samples) and any(scan.last for scan in scans)
-        if not plausible and not (self._complete(scans) and self._ends_cleanly(scans[-1])):
+        if self._complete(scans):
+            whole = closed or self._ends_cleanly(scans[-1])
+        else:  # an encoder may leave out the finest passes, and a tool may put an end marker on a cut file
+            whole = closed and self._has_detail(scans) and self._ends_cleanly(scans[-1])
+        if not whole:
             raise EOFError("some of its passes are missing")
         kept, position = [], 0
         for scan in filter(self._invisible, scans):
@@ -160,14 +171,23 @@ class Jpeg:
                 break
         return scans, following == END[1]
 
-    def _complete(self, scans: list[Scan]) -> bool:
-        """Whether every coefficient of every component has come, to its last bit."""
-        known = dict.fromkeys(self._samples, 0)
+    def _coefficients(self, scans: Iterable[Scan]) -> list[int]:
+        """For each component, a bit for each coefficient that these scans carry."""
+        carried = dict.fromkeys(self._samples, 0)
         for scan in scans:
             band = (2 << scan.last) - (1 << scan.first) if self._coding in PROGRESSIVE else WHOLE_BLOCK
-            for component in scan.components if not scan.dropped_bits else b"":
-                known[component] |= band
-        return all(bits == WHOLE_BLOCK for bits in known.values())
+            for component in scan.components:
+                carried[component] |= band
+        return list(carried.values())
+
+    def _complete(self, scans: list[Scan]) -> bool:
+        """Whether every coefficient of every component has come, to its last bit."""
+        return set(self._coefficients(scan for scan in scans if not scan.dropped_bits)) == {WHOLE_BLOCK}
+
+    def _has_detail(self, scans: list[Scan]) -> bool:
+        """Whether all of the brightness has come, if coarsely, and some of each colour."""
+        brightness, *colours = self._coefficients(scans)
+        return brightness == WHOLE_BLOCK and all(colours)
 
     def _ends_cleanly(self, last: Scan) -> bool:
         """Whether the last pass is whole: only then do bytes after it make no difference."""

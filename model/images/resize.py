@@ -21,9 +21,11 @@ if HAS_SIMD := find_spec("cykooz_resizer") is not None:
 
 
 def _squash_with_simd(image: Image.Image, size: Size, filter: Filter) -> Image.Image:
-    """Across and then down, like Pillow. Overshoot is clipped after each pass, so the order shows at hard edges."""
+    """One axis at a time, in Pillow's order. Overshoot is clipped after each, so the order shows at hard edges."""
+    width, height = size
+    down_first = image.height - height > max(2 * (image.width - width), 0)
     resizer = Resizer()
-    for step in ((size[0], image.height), size):
+    for step in ((image.width, height) if down_first else (width, image.height), size):
         if step != image.size:
             resized = Image.new(image.mode, step, None)
             resizer.resize_pil(image, resized, SIMD_FILTERS[filter])

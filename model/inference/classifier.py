@@ -1,11 +1,12 @@
 """A model file, opened for use."""
 
+import time
 from collections.abc import Sequence
 
 import numpy as np
 from pydantic import ValidationError
 
-from model.errors import ModelError, one_line
+from model.errors import ModelError, NotANumberError, one_line
 from model.file.reading import BUILT_INS, locate, parse
 from model.inference.scores import Prediction, Scores
 from model.inference.session import Session
@@ -25,6 +26,8 @@ class Classifier:
         self.framing = self.file.manifest.input
         self.threshold = self.file.manifest.threshold
         self.batch_size = min(max(BATCH_PIXELS // (self.framing.height * self.framing.width), 1), MAX_BATCH)
+        self.seconds_a_picture = 0.0
+        """Processor time, in its latest run."""
         self._session = Session(data)
         self._warm_up()
 
@@ -52,10 +55,17 @@ class Classifier:
 
     def outputs(self, pixels: Sequence[Array] | Array) -> Array:
         """The graph's own output, for pictures that are already framed."""
-        return self._session(pixels)
+        started = time.thread_time()
+        outputs = self._session(pixels)
+        self.seconds_a_picture = (time.thread_time() - started) / len(pixels)
+        return outputs
 
-    def score(self, pixels: Sequence[Array] | Array) -> Scores:
-        return Scores(self.outputs(pixels), len(self.classes))
+    def checked_outputs(self, pixels: Sequence[Array]) -> list[Array | NotANumberError]:
+        return [row if np.isfinite(row).all() else NotANumberError() for row in self.outputs(pixels)]
 
-    def predict(self, pixels: Sequence[Array], thresholds: Sequence[float]) -> list[Prediction]:
-        return self.score(pixels).predictions(self.name, self.classes, thresholds)
+    def predict(self, pixels: Sequence[Array], thresholds: Sequence[float]) -> list[Prediction | NotANumberError]:
+        outputs = self.outputs(pixels)
+        finite = np.asarray(np.isfinite(outputs).all(axis=1))
+        scores = Scores(np.where(finite[:, None], outputs, 0), len(self.classes))
+        predictions = scores.predictions(self.name, self.classes, thresholds)
+        return [each if sound else NotANumberError() for each, sound in zip(predictions, finite, strict=True)]

@@ -52,3 +52,13 @@ class Scores:
             }
             for guess, confidence, familiarity, probabilities, threshold in zip(*columns, thresholds, strict=True)
         ]
+
+
+def ranked(prediction: Prediction) -> list[tuple[str, float]]:
+    """Its classes and their probabilities, best first."""
+    return sorted(prediction["probabilities"].items(), key=lambda item: -item[1])
+
+
+def with_top(prediction: Prediction, count: int | None) -> Prediction:
+    """With only the `count` likeliest of its probabilities, if that is given."""
+    return prediction if count is None else {**prediction, "probabilities": dict(ranked(prediction)[:count])}

@@ -1,11 +1,13 @@
 """Which parts of a picture an answer depends on, found by covering each in turn. Works for any model."""
 
 import io
+import threading
 from itertools import product
 
 import numpy as np
 from PIL import Image
 
+from model.errors import NotANumberError
 from model.images import Picture
 from model.images.framing import Framing
 from model.inference.classifier import Classifier
@@ -25,14 +27,23 @@ def preview(picture: Picture) -> Image.Image:
     return image.resize((max(round(image.width * scale), 1), max(round(image.height * scale), 1)))
 
 
+def best_guess(classifier: Classifier, pixels: Array) -> int:
+    return int(classifier.outputs([pixels])[0, : len(classifier.classes)].argmax())
+
+
 def _log_odds(classifier: Classifier, batch: Array, target: int) -> Array:
     """Unlike a probability, this still moves when the model is sure."""
     outputs = classifier.outputs(batch).astype(np.float64) + 1e-30
+    if not np.isfinite(outputs).all():
+        raise NotANumberError
     return np.asarray(np.log(outputs[:, target] / np.delete(outputs, target, axis=1).sum(axis=1)))
 
 
-def heat_map(classifier: Classifier, pixels: Array, target: int) -> Array:
-    """For each pixel, from 0 to 1: how much the class loses, on average, when a patch covers it."""
+def heat_map(classifier: Classifier, pixels: Array, target: int, stop: threading.Event) -> Array:
+    """For each pixel, from 0 to 1: how much the class loses, on average, when a patch covers it.
+
+    Once `stop` is set, it returns what it has so far.
+    """
     spans = []
     for side in pixels.shape[:2]:
         patch = max(round(side * PATCH_SHARE), 1)
@@ -44,6 +55,8 @@ def heat_map(classifier: Classifier, pixels: Array, target: int) -> Array:
     baseline = _log_odds(classifier, pixels[None], target)[0]
     total, count = np.zeros(pixels.shape[:2]), np.full(pixels.shape[:2], 1e-9)
     for start in range(0, len(patches), classifier.batch_size):
+        if stop.is_set():
+            break
         group = patches[start : start + classifier.batch_size]
         batch = np.repeat(pixels[None], len(group), axis=0)
         for covered, area in zip(batch, group, strict=True):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from model.errors import NotANumberError
 from model.file.layer_list import network_of
 from model.file.reading import ModelFile
 from model.inference.session import Session
@@ -34,7 +35,10 @@ class Tracer:
 
     def trace(self, pixels: Array) -> list[Step]:
         """A residual block's layers come before its sum. Rounding is no step of its own."""
-        levels = iter(self._session.all_outputs(pixels[None])[1:])
+        answer, *rounded = self._session.all_outputs(pixels[None])
+        if not np.isfinite(answer).all():
+            raise NotANumberError
+        levels = iter(rounded)
         steps: list[Step] = []
         started = time.perf_counter()
 

@@ -1,24 +1,37 @@
-"""A bound on the memory that threads spend at once."""
+"""How much memory there is to spend, and a bound on what threads spend at once."""
 
+import math
+import mmap
 import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+
+from model.runtime.cgroups import OURS, Cgroups
 
 MIB = 1 << 20
+
+
+def spare_memory(processes: int = 1, cgroups: Cgroups = OURS) -> float:
+    """This process's share of a container's limit, less what it holds already. Infinite without a limit."""
+    if not (limits := cgroups.memory_limits()):
+        return math.inf
+    resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return min(limits) / processes - resident_pages * mmap.PAGESIZE
 
 
 class Budget:
     """First come, first served. A claim above the whole budget waits to run alone."""
 
     def __init__(self, size: int) -> None:
-        self._size = self._free = size
+        self.size = self._free = size
         self._changed = threading.Condition()
         self._line: deque[object] = deque()
 
     @contextmanager
     def claim(self, amount: int) -> Iterator[None]:
-        amount = min(amount, self._size)
+        amount = min(amount, self.size)
         with self._changed:
             self._line.append(ticket := object())
             self._changed.wait_for(lambda: self._line[0] is ticket and self._free >= amount)

@@ -23,14 +23,45 @@ def test_classify_agrees_with_the_server(server, tmp_path):
 
 
 def test_unreadable_files_are_reported_and_the_rest_go_on(tmp_path):
-    write_files(tmp_path, {"a.txt": b"hello", "b\x1b[2J.png": CAT, os.fsdecode(b"c\xff.png"): CAT})
+    write_files(
+        tmp_path,
+        {
+            "a.txt": b"hello",
+            "cut": CAT[:999],
+            "page.jpg": b"<html>",
+            "b\x1b[2J.png": CAT,
+            os.fsdecode(b"c\xff.png"): CAT,
+        },
+    )
     os.mkfifo(tmp_path / "pipe")
-    done = tenfold("classify", "gone.png", ".", status=1, cwd=tmp_path)
-    assert [line.split(":")[0] for line in done.stderr.splitlines()] == ["gone.png", "./a.txt", "./pipe"]
+    done = tenfold("classify", "gone.png", "a.txt", "pipe", ".", status=1, cwd=tmp_path)
+    assert [line.split(":")[0] for line in done.stderr.splitlines()] == [
+        "gone.png",
+        "a.txt",
+        "pipe",
+        "./cut",
+        "./page.jpg",
+        "Passed over 2 file(s) that are not pictures.",
+    ]
     assert [line.split()[::3] for line in done.stdout.splitlines()[1:]] == [
         ["cat", r"./b\x1b[2J.png"],
         ["cat", "./c\ufffd.png"],
     ]
+
+
+def test_a_camera_roll(tmp_path):
+    roll = write_files(tmp_path / "roll", {"a.png": CAT, "a.xmp": b"<?xpacket?>", "a.AAE": b"", "z/b": COFFEE})
+    with (roll / "film.MOV").open("wb") as film:
+        film.write(b"\0\0\0\x14ftypqt  ")
+        film.truncate(900 << 20)
+    (roll / "loop").symlink_to("loop")
+    (roll / "z/up").symlink_to(roll)
+    too_little_for_the_film = ["sh", "-c", 'ulimit -d 800000 && exec "$0" "$@"', TENFOLD]
+    done = subprocess.run(
+        [*too_little_for_the_film, "classify", roll], capture_output=True, text=True, env=environment()
+    )
+    assert (done.returncode, done.stderr) == (0, "Passed over 4 file(s) that are not pictures.\n")
+    assert [line.split()[0] for line in done.stdout.splitlines()[1:]] == ["cat", "unknown"]
 
 
 def test_names_stay_text_in_a_spreadsheet(tmp_path, colour_model):
@@ -101,7 +132,7 @@ def test_it_serves_from_a_folder_with_its_own_app_and_model(tmp_path, workers):
 
 
 def test_an_empty_folder_is_an_error(tmp_path):
-    assert "no files" in refusal("classify", tmp_path)
+    assert "no pictures" in refusal("classify", tmp_path)
 
 
 def test_serving_imports_only_what_it_needs(tmp_path):

@@ -66,7 +66,7 @@ def test_a_built_in_is_never_changed_but_can_be_copied(tmp_path):
 
 def test_a_model_that_is_replaced_meanwhile_stays_replaced(tmp_path, colour_model):
     # Its notes on these fill the pipe, which holds it in mid-run until they are read.
-    data = write_files(tmp_path / "data", {"red/good": flat("red")} | {f"red/{n:0200}": b"" for n in range(1000)})
+    data = write_files(tmp_path / "data", {"red/good": flat("red")} | {f"red/{n:0200}.png": b"" for n in range(1000)})
     model, newer = colour_model(), colour_model(["x", "y", "z"], "newer").read_bytes()
     command = [TENFOLD, "evaluate", data, "-m", model, "--save", "--json"]
     with running(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:

@@ -1,5 +1,7 @@
 """The ways that real clients send a picture."""
 
+import base64
+import gzip
 import json
 import subprocess
 import urllib.error
@@ -10,9 +12,9 @@ import requests
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.uploads import Form, Upload
+from app.http.forms import Form, Upload
 from tests.pictures import encode, photo
-from tests.support import CAT, CAT_FILE, head, problem, program, read_response
+from tests.support import CAT, CAT_FILE, problem, program
 
 JAVA = """
 import java.net.URI; import java.net.http.*; import java.nio.file.*;
@@ -117,33 +119,18 @@ def test_parts_without_a_type_or_a_plain_name(server, disposition, filename):
 def test_a_form_reads_the_same_however_it_is_chunked(contents, size):
     part = b'--bound\r\nContent-Disposition: form-data; name="f"; filename="%d"\r\n\r\n%s\r\n'
     body = b"".join(part % item for item in enumerate(contents)) + b"--bound--\r\n"
-    form = Form(b"multipart/form-data; boundary=bound", 4, None)
-    for start in range(0, len(body), size):
-        form.write(body[start : start + size])
-    assert form.finish() == [Upload(str(number), data) for number, data in enumerate(contents)]
+    form = Form("multipart/form-data; boundary=bound", 50)
+    parts = [part for start in range(0, len(body), size) for part in form.write(body[start : start + size])]
+    assert parts == [Upload(str(number), data if len(data) <= 50 else None) for number, data in enumerate(contents)]
 
 
-def test_a_connection_carries_on_after_an_upgrade_and_a_refusal(server):
-    with server.connect() as connection:
-        for path, extra, status in [
-            ("/classify", "Connection: Upgrade\r\nUpgrade: h2c\r\n", 200),
-            ("/classify?model=nope", "", 404),
-            ("/classify", "", 200),
-        ]:
-            connection.sendall(head(len(CAT), path, extra) + CAT)
-            assert read_response(connection).status_code == status
-
-
-@pytest.mark.parametrize(
-    ("request_", "status"),
-    [
-        (b"\x16\3\1hello", 400),
-        (b"CONNECT x:1 HTTP/1.1\r\n\r\n", 400),
-        (head(0, extra="A: " + "a" * 40000), 431),
-    ],
-    ids=["tls", "connect", "headers"],
-)
-def test_what_is_not_usable_http_is_a_problem(server, request_, status):
-    with server.connect() as connection:
-        connection.sendall(request_)
-        assert problem(read_response(connection), status)
+def test_base64_and_compressed_forms_are_named(server):
+    text = base64.b64encode(CAT).decode()
+    assert "base64" in problem(server.post("/classify", files={"image": (None, text)}), 400)
+    assert "base64" in problem(server.post("/classify", data={"image": text}), 400)
+    assert "never fetches" in problem(server.post("/classify", files={"url": (None, f"{server.url}/a.jpg")}), 400)
+    form = server.build_request("POST", "/classify", files={"file": CAT})
+    headers = {"Content-Type": form.headers["content-type"], "Content-Encoding": "gzip"}
+    assert "Content-Encoding" in problem(
+        server.post("/classify", content=gzip.compress(form.read()), headers=headers), 415
+    )

@@ -1,14 +1,17 @@
 import asyncio
 import base64
+import json
 
 import httpx
 import pytest
 from huggingface_hub import InferenceClient
+from huggingface_hub.errors import HfHubHTTPError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.pictures import FORMATS, encode, flat, photo
-from tests.support import CAT, CAT_FILE, CLASSES, COFFEE, problem, serve
+from tests.networks import overflowing_model
+from tests.pictures import FORMATS, encode, flat, photo, write_files
+from tests.support import CAT, CAT_FILE, CLASSES, COFFEE, problem, serve, tenfold
 
 
 def test_a_cat_is_a_cat(server):
@@ -110,8 +113,12 @@ def test_parallel_requests_each_get_their_own_answer(server):
         async with httpx.AsyncClient(base_url=server.url, timeout=60, trust_env=False) as client:
             return await asyncio.gather(*(client.post(path, content=body) for path, body in cases * 5))
 
+    assert [answer.get("status", 200) for answer in expected] == [*[200] * 8, 422, 200] * 2
     for response, alone in zip(asyncio.run(together()), expected * 5, strict=True):
-        assert response.json().get("probabilities", 0) == pytest.approx(alone.get("probabilities", 0), abs=1e-5)
+        if "status" in alone:
+            assert response.json() == alone
+        else:
+            assert response.json()["probabilities"] == pytest.approx(alone["probabilities"], abs=1e-5)
 
 
 def test_models_lists_cards(server):
@@ -141,6 +148,25 @@ def test_the_hugging_face_client_works_unchanged(server):
     assert client.image_classification(COFFEE)[0].label == "unknown"
 
 
+def test_a_zero_shot_request_is_sent_to_learn(server):
+    with pytest.raises(HfHubHTTPError) as refused:
+        InferenceClient(model=f"{server.url}/models/default").zero_shot_image_classification(CAT, ["tabby", "lion"])
+    assert "learn --names" in problem(refused.value.response, 422)
+
+
+def test_nan_from_a_model_fails_that_picture_alone(tmp_path):
+    model = overflowing_model(tmp_path / "m.onnx")
+    with serve(tmp_path, model=model) as server:
+        for path in ["/classify", "/explain", "/layers", "/models/m"]:
+            assert "NaN" in problem(server.post(path, content=flat("red")), 500)
+        bad, good = server.post("/classify/batch", files=[("f", flat("red")), ("f", flat("blue"))]).json()["results"]
+        assert (bad["error"]["status"], good["label"]) == (500, "blue")
+    data = write_files(tmp_path / "data", {"red/a": flat("red"), "blue/b": flat("blue")})
+    assert "red/a: The model gave NaN" in tenfold("classify", data, "-m", model, status=1).stderr
+    report = json.loads(tenfold("evaluate", data, "-m", model, "--json").stdout)
+    assert (report["unreadable"], report["accuracy"]) == (1, 1)
+
+
 def test_hugging_face_json_mistakes(server):
     def post(**payload):
         return server.post("/models/default", json=payload)
@@ -149,6 +175,8 @@ def test_hugging_face_json_mistakes(server):
     assert "`inputs`" in problem(post(image="x"), 422)
     assert "base64" in problem(post(inputs="é"), 422)
     assert "top_k" in problem(post(inputs="", parameters={"top_k": 0}), 422)
+    assert "function_to_apply" in problem(post(inputs="", parameters={"function_to_apply": "none"}), 422)
+    assert "parameters.threshold" in problem(post(inputs="", parameters={"threshold": 0.9}), 422)
     assert "too many" in problem(post(inputs="", more=[0] * 5000), 413)
     assert post(inputs="data:image/png;base64," + base64.b64encode(CAT).decode()).json()[0]["label"] == "cat"
 
@@ -175,5 +203,8 @@ PIECES = [
 )
 def test_no_upload_gives_500(server, pieces, content_type, path):
     response = server.post(path, content=b"--b\r\n" + b"".join(pieces), headers={"Content-Type": content_type})
-    assert response.status_code in {200, 400, 413, 415, 422}
-    assert response.json()
+    if response.is_success:
+        assert b'"label"' in response.content or b'"error"' in response.content
+    else:
+        assert response.status_code in {400, 413, 415, 422}
+        assert problem(response, response.status_code).endswith(".")

@@ -1,13 +1,15 @@
 import base64
 import io
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from tests.networks import slow_model
 from tests.pictures import borderline, encode, photo
-from tests.support import CAT, problem
+from tests.support import CAT, COFFEE, head, problem, serve, wait_for
 
 
 @pytest.mark.parametrize(("left", "top"), [(0, 0), (1, 0), (0, 1), (1, 1)])
@@ -68,8 +70,23 @@ def test_the_layers_end_in_the_served_answer_on_borderline_pictures(server):
         assert last == pytest.approx([*served, 1 - answer["familiarity"]], abs=1e-4)
 
 
-def test_a_flood_of_heat_maps_is_refused_rather_than_classifications(server):
-    with ThreadPoolExecutor(40) as pool:
-        flood = [pool.submit(server.post, "/explain", content=CAT) for _ in range(40)]
-        assert [server.post("/classify", content=CAT).json()["label"] for _ in range(10)] == ["cat"] * 10
-    assert {response.result().status_code for response in flood} == {200, 503}
+def test_a_long_heat_map_holds_up_no_classification_and_stops_when_abandoned(tmp_path):
+    model = slow_model(tmp_path / "slow.onnx")
+    with serve(tmp_path, model=f"default,{model}", max_wait=1) as server:
+        with server.connect() as first:
+            first.sendall(head(len(CAT), "/explain?model=slow") + CAT)
+            wait_for(lambda: server.post("/layers", content=CAT).status_code == 503)
+            assert server.post("/classify", content=CAT).json()["label"] == "cat"
+            assert "other heat maps" in problem(server.post("/layers", content=CAT), 503)
+        # It would have gone on for half a minute.
+        wait_for(lambda: server.post("/layers?model=default", content=CAT).is_success, seconds=10)
+        assert server.sample('tenfold_requests_total{route="/explain",status="499"}') == 1
+
+
+def test_slow_uploads_block_no_heat_map(server):
+    with ExitStack() as stack:
+        for _ in range(40):
+            stack.enter_context(server.connect()).sendall(head(len(COFFEE), "/explain") + COFFEE[:1000])
+        with ThreadPoolExecutor(20) as pool:
+            responses = pool.map(lambda _: server.post("/explain?model=classic", content=CAT), range(40))
+            assert {response.headers["x-label"] for response in responses} == {"cat"}

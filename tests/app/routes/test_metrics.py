@@ -7,7 +7,7 @@ import onnx
 import pytest
 from PIL import Image
 
-from app.routes.metrics import prefers_prometheus
+from app.http.accept import prefers_prometheus
 from tests.pictures import tinted
 from tests.support import CAT, CLASSES, COFFEE, problem, program, serve, tenfold
 

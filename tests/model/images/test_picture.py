@@ -2,6 +2,7 @@ import io
 import runpy
 import struct
 import zlib
+from functools import cache
 
 import numpy as np
 import pillow_heif
@@ -9,30 +10,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, TiffImagePlugin
 
 from model.errors import (
     DamagedPictureError,
     EmptyPictureError,
     OversizedPictureError,
     PictureError,
+    RegionError,
     UnsupportedPictureError,
 )
 from model.images import Picture, decode
-from model.images.framing import Framing
+from model.images.framing import Framing, Region
+from tests.model.images.gap import FRAMING, PHOTO, gap
 from tests.pictures import FORMATS, SPACES, chunk, encode, grey_press_profile, in_space, photo, raw_png
 from tests.support import shared
 
-FRAMING = Framing(height=128, width=128)
-PHOTO = photo()
-GREY = PHOTO.convert("L")
 SMALL_FILES = [encode(photo((40, 30)), name) for name in FORMATS] + [encode(photo((40, 30)), "JPEG", progressive=True)]
-
-
-def gap(data, twin, framing=FRAMING):
-    """Mean distance, in levels, from what Pillow makes of the clean picture."""
-    expected = np.asarray(twin.convert("RGB").resize((framing.width, framing.height)), float)
-    return np.abs(decode(data, framing) - expected).mean()
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -48,14 +42,72 @@ def test_a_cut_file_is_refused(format, kept):
         decode(data[: int(len(data) * kept)], FRAMING)
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_orientation(format, orientation):
+@cache
+def turned_file(format, orientation):
     turned = PHOTO.copy()
     turned.getexif()[0x112] = {6: 8, 8: 6}.get(orientation, orientation)  # the inverse turn
     stored = Image.fromarray(np.asarray(ImageOps.exif_transpose(turned)))
     (exif := Image.Exif())[0x112] = orientation
-    assert gap(encode(stored, format, exif=exif.tobytes()), PHOTO, Framing(height=64, width=96)) < 4
+    return encode(stored, format, exif=exif.tobytes())
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_orientation(format, orientation):
+    assert gap(turned_file(format, orientation), PHOTO, Framing(height=64, width=96)) < 4
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"]), st.integers(1, 8), *[st.integers(0, 60)] * 4)
+def test_a_region_is_that_crop_of_the_upright_picture(format, orientation, left, top, right, bottom):
+    data, region = turned_file(format, orientation), Region(left, top, 240 - right, 160 - bottom)
+    whole = Image.fromarray(decode(data, Framing(height=160, width=240)))
+    assert_array_equal(decode(data, FRAMING, region=region), decode(encode(whole.crop(region)), FRAMING))
+    with pytest.raises(RegionError, match="240x160"):
+        decode(data, FRAMING, region=region._replace(bottom=161))
+
+
+@pytest.mark.parametrize("format", ["JPEG", "WEBP", "AVIF"])
+@pytest.mark.parametrize("region", [None, Region(301, 99, 2500, 1990), Region(1301, 999, 1450, 1100)])
+def test_large_pictures_that_shrink_as_they_are_read(format, region):
+    data = encode(photo((3000, 2000)), format, quality=95, speed=10, method=0)
+    expected = Image.open(io.BytesIO(data)).crop(region).resize((128, 128))
+    assert np.abs(decode(data, FRAMING, region=region) - np.asarray(expected, float)).mean() < 1.5
+
+
+def test_a_large_webp_keeps_its_alpha_and_is_refused_when_cut():
+    clear, twin = photo((1800, 1200)).convert("RGBA"), photo((1800, 1200))
+    clear.paste((0, 0, 0, 0), (0, 0, 900, 1200))
+    twin.paste("white", (0, 0, 900, 1200))
+    data = encode(clear, "WEBP", method=0)
+    assert gap(data, twin) < 2
+    with pytest.raises(DamagedPictureError):
+        decode(data[: len(data) // 2], FRAMING)
+
+
+@pytest.mark.parametrize("format", ["PNG", "WEBP"])
+def test_white_art_gets_a_dark_ground(format):
+    art = Image.new("RGBA", PHOTO.size, "white")
+    art.putalpha(PHOTO.convert("L"))
+    assert gap(encode(art, format, lossless=True), PHOTO.convert("L")) < 1
+
+
+def tiff_with(*pages):
+    """From pictures and their tags."""
+    with TiffImagePlugin.AppendingTiffWriter(file := io.BytesIO()) as writer:
+        for image, tags in pages:
+            image.save(writer, "TIFF", tiffinfo=tags)
+            writer.newFrame()
+        return file.getvalue()
+
+
+def test_a_tiffs_thumbnail_is_passed_over_and_a_raw_file_is_named():
+    preview = ImageOps.invert(photo((60, 40)))
+    assert gap(tiff_with((preview, {254: 1}), (PHOTO, {})), PHOTO) < 1
+    dng, nef = tiff_with((preview, {50706: b"\1\4\0\0"})), tiff_with((preview, {254: 1, 330: 8}))
+    for data in (dng, nef, b"II*\0\x10\0\0\0CR\2\0"):
+        with pytest.raises(UnsupportedPictureError, match="raw file"):
+            decode(data, FRAMING)
 
 
 def test_odd_metadata_fails_nothing():
@@ -102,34 +154,6 @@ def test_a_colour_key_is_white_at_every_depth(depth, colour_type, row, key):
 
 
 @pytest.mark.parametrize(
-    ("scale", "dtype", "format"),
-    [
-        (257, "<u2", "PNG"),
-        (257, "<u2", "TIFF"),
-        (257, ">u2", "TIFF"),
-        (4095 / 255, "<u2", "PNG"),
-        (4095 / 255, "<u2", "TIFF"),
-        (257, "i4", "TIFF"),
-        (1 / 255, "f4", "TIFF"),
-        (1, "f4", "TIFF"),
-    ],
-)
-def test_deep_grey(scale, dtype, format):
-    assert gap(encode(Image.fromarray((np.asarray(GREY, float) * scale).astype(dtype)), format), GREY) < 1
-
-
-def test_a_dim_16_bit_picture_stays_dim():
-    dim = np.asarray(GREY) // 4
-    assert gap(encode(Image.fromarray(dim.astype(np.uint16) * 257)), Image.fromarray(dim)) < 1
-
-
-def test_floats_that_are_not_numbers_spoil_nothing_else():
-    values = np.asarray(GREY, np.float32) / 255
-    values[0, :3] = np.nan, np.inf, -np.inf
-    assert gap(encode(Image.fromarray(values), "TIFF"), GREY) < 1
-
-
-@pytest.mark.parametrize(
     ("mode", "format"), [("L", "JPEG"), ("CMYK", "JPEG"), ("CMYK", "TIFF"), ("1", "PNG"), ("P", "BMP")]
 )
 def test_other_modes(mode, format):
@@ -167,29 +191,6 @@ def test_any_size_and_shape(size, format):
 def test_cropping_equals_resizing_then_cutting():
     expected = np.asarray(PHOTO.resize((168, 112)).crop((34, 6, 134, 106)), int)
     assert np.abs(decode(encode(PHOTO), Framing(height=100, width=100, crop=0.89)) - expected).max() <= 1
-
-
-@pytest.mark.parametrize("progressive", [False, True])
-@pytest.mark.parametrize("size", [(32, 32), (240, 160), (2000, 1500)])
-def test_jpeg_endings(progressive, size):
-    data = encode(photo(size), "JPEG", progressive=progressive, quality=90)
-    trailer = b"\0\0\0\x18ftypmp42" + np.random.default_rng(0).bytes(200_000)
-    for whole in (data[:-2], data[:-1], data + trailer, data[:-2] + trailer):
-        assert_array_equal(decode(whole, FRAMING), decode(data, FRAMING))
-    start = data.index(b"\xff\xda")
-    for kept in np.linspace(0.01, 0.9, 12):
-        cut = data[: start + int((len(data) - start) * kept)]
-        for damaged in [cut] if progressive else [cut, cut + b"\xff\xd9", cut.ljust(len(data), b"\0")]:
-            with pytest.raises(DamagedPictureError):
-                decode(damaged, FRAMING)
-
-
-@pytest.mark.parametrize("subsampling", ["4:4:4", "4:2:2", "4:2:0"])
-@pytest.mark.parametrize("restarts", [0, 3])
-def test_skipping_a_progressive_jpegs_fine_passes_changes_no_pixel(subsampling, restarts):
-    options = {"subsampling": subsampling, "restart_marker_rows": restarts}
-    plain, progressive = (encode(photo((1500, 1100)), "JPEG", progressive=p, **options) for p in (False, True))
-    assert_array_equal(decode(progressive, FRAMING), decode(plain, FRAMING))
 
 
 def test_thumbnails_are_never_used():
@@ -281,12 +282,15 @@ def test_the_public_samples():
     files = [file for file in sorted(folder.glob("*/*")) if file.name != "LICENSE"]
     narrow = {"12bit.cropped.tif", "16bit.cropped.tif", "16bit.MM.cropped.tif", "16bit.deflate.tif"}
     twins = dict.fromkeys(["float01.tif", "grey_200mp.jpg"], "ref_grey.png")  # the reference is no guide here
+    hdr = {"colors_hdr_rec2020.avif", "cosmos1650_yuv444_10bpc_p3pq.avif"}
     wrong = {}
     for file in files:
         data = file.read_bytes()
         if file.name == "rgb32bf.bmp":
             with pytest.raises(UnsupportedPictureError):
                 decode(data, FRAMING)
+        elif file.name in hdr:  # read as sRGB, they are washed out
+            assert decode(data, FRAMING).std() > 1.5 * np.std(reference(io.BytesIO(data)))
         elif file.name in narrow:
             assert decode(data, FRAMING).max() > 100
         else:

@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -12,7 +10,7 @@ from model.learning.calibration import fit_sharpness
 from model.learning.ridge import Ridge
 from model.runtime.progress import Progress
 from tests.pictures import encode, photo, write_files
-from tests.support import COFFEE_FILE, refusal, serve, tenfold
+from tests.support import COFFEE_FILE, environment, lacking, refusal, serve, tenfold
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +19,7 @@ def weights():
     try:
         backbone.read_backbone(backbone.DEFAULT, Progress())
     except ModelError as error:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+        lacking(f"the backbone: {error}")
 
 
 def views(image, count, seed):
@@ -49,7 +47,7 @@ def test_from_a_folder_to_a_service(weights, tmp_path, with_unknown):
     files |= filed(unknown=views(Image.radial_gradient("L"), 6 * with_unknown, 0))
     files |= {"cup/misfiled.png": encode(photo()), "cup/notes.txt": b"hello"}
     done = tenfold("learn", write_files(tmp_path / "photos", files), "-o", model := tmp_path / "mine.onnx")
-    assert "notes.txt" in done.stderr
+    assert "Passed over 1 file" in done.stderr
     assert "misfiled.png" in next(line for line in done.stdout.splitlines() if ".png" in line)
     with serve(tmp_path, model=model) as server:
         for image, label in [(photo(), "Chelsea 猫"), (CUP, "cup"), (STRIPES, "unknown")]:
@@ -73,7 +71,7 @@ def test_a_seed_repeats_and_a_local_backbone_needs_no_hub(weights, tmp_path):
         7,
         "--backbone",
         local,
-        env={"HF_HUB_OFFLINE": "1"},
+        env=environment() | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)},
     )
     assert (
         Classifier.load(str(tmp_path / "a.onnx")).file.digest == Classifier.load(str(tmp_path / "b.onnx")).file.digest

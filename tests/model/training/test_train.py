@@ -18,9 +18,9 @@ from model.training.recipe import read_recipe
 from tests.model.training.test_recipe import COLOURS, TINY, prepare
 from tests.networks import networks
 from tests.pictures import flat, tinted
-from tests.support import TENFOLD, refusal, running, tenfold, wait_for
+from tests.support import TENFOLD, refusal, running, tenfold, train_extra, wait_for
 
-torch = pytest.importorskip("torch", reason="needs the train extra: make install-train")
+torch = train_extra("torch")
 from model.training.augment import pasted  # noqa: E402
 from model.training.modules import add_batch_norms, from_torch, to_torch  # noqa: E402
 from model.training.train import train  # noqa: E402
@@ -161,7 +161,7 @@ def test_a_pasted_subject_is_small_and_whole():
 
 
 def test_a_transformer_teacher_is_tuned_first(tmp_path):
-    transformers = pytest.importorskip("transformers")
+    transformers = train_extra("transformers")
     config = transformers.Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, image_size=28)
     transformers.Dinov2Model(config).save_pretrained(tmp_path / "vit")
     teacher = '[teacher]\nhub = "vit"\nsize = 28\nlabel_weight = 0\ntuning = { steps = 100, learning_rate = 1e-3 }'

@@ -36,7 +36,7 @@ def test_it_is_small_and_runs_integer_kernels_only(default, tmp_path):
     options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "optimised.onnx"), 3
     onnxruntime.InferenceSession(default.file.data, options)
     operators = Counter(node.op_type for node in onnx.load(tmp_path / "optimised.onnx").graph.node)
-    assert (operators["QLinearConv"], operators["QLinearAdd"], operators["MatMulIntegerToFloat"]) == (46, 10, 1)
+    assert (operators["QLinearConv"], operators["QLinearAdd"], operators["MatMulInteger"]) == (46, 10, 1)
     assert not {"Conv", "FusedConv", "Gemm", "Relu", "QuantizeLinear", "DequantizeLinear"} & set(operators)
     weights = [layer.weight for layer in network_of(default.file).layers if isinstance(layer, Weighted)]
     assert max(np.abs(weight).max() for weight in weights) <= MAX_LEVEL

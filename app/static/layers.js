@@ -1,4 +1,4 @@
-// "Inside": stepping through a picture's layers.
+// "Layers": stepping through a picture's layers.
 
 import { latestOnly, request } from "./api.js";
 import { $, bar, element, highest, percent } from "./dom.js";
@@ -42,16 +42,16 @@ function step(index) {
 }
 
 function note(text) {
-  $("inside-note").textContent = text;
-  $("inside-note").hidden = !text;
+  $("layers-note").textContent = text;
+  $("layers-note").hidden = !text;
   $("stepper").hidden = Boolean(text);
-  $("inside").hidden = false;
+  $("layers").hidden = false;
 }
 
-export const showInside = latestOnly(
+export const showLayers = latestOnly(
   async (signal, model, file) => {
     if (!file) {
-      $("inside").hidden = true;
+      $("layers").hidden = true;
       return;
     }
     const answer = await (await request("layers", { model: model.name }, file, signal)).json();

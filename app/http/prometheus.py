@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
 from prometheus_client import (
     CONTENT_TYPE_PLAIN_0_0_4,
@@ -18,12 +19,13 @@ from prometheus_client import (
 )
 
 from app import VERSION
-from model.inference.classifier import Classifier
+from app.service.errors import Shortage
+from app.service.registry import Model
+from model.inference.scores import Prediction
 from model.labels import UNKNOWN
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
-REFUSALS = ("uploads", "queue", "decoding", "inspection", "connections", "shutdown")
 
 
 def _forget_dead_workers(folder: str) -> None:
@@ -38,7 +40,7 @@ def _forget_dead_workers(folder: str) -> None:
 
 
 class Monitor:
-    def __init__(self, classifiers: Iterable[Classifier]) -> None:
+    def __init__(self, models: Iterable[Model]) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = own = CollectorRegistry()
         if folder := os.environ.get(SHARED_FOLDER):
@@ -58,28 +60,37 @@ class Monitor:
 
         self._requests = counter("requests", "Requests answered.", "route", "status")
         self._predictions = counter("predictions", "Pictures classified.", "model", "label")
-        self.refusals = counter("refusals", "Requests refused with 503, by what was full.", "reason")
+        self._refusals = counter("refusals", "Requests refused with 503, by what was full.", "reason")
         self._latency = histogram("request_duration_seconds", "From headers to response.", "route", SECONDS)
         self._batch = histogram("batch_size", "Pictures in one inference.", "model", (1, 2, 4, 8, 16, 32, 64))
-        self.queue_depth = Gauge(
+        self._queue_depth = Gauge(
             "tenfold_queue_depth", "Pictures waiting or in work.", registry=own, multiprocess_mode="livesum"
         )
 
+        self.dropped_log_line = Counter("tenfold_log_lines_dropped", "While the log's reader lagged.", registry=own).inc
         identity = gauge("model_info", "The loaded models.", "model", "digest", "version")
-        accuracy = gauge("model_accuracy_ratio", "Accuracy in the model's cached evaluation.", "model")
-        for reason in REFUSALS:  # a series that starts at 0 shows its first increase
-            self.refusals(reason)
-        for classifier in classifiers:
-            identity.labels(classifier.name, classifier.file.digest[:16], VERSION).set(1)
-            self._predictions(classifier.name, UNKNOWN)
-            if (report := classifier.file.latest_evaluation) and report.accuracy is not None:
-                accuracy.labels(classifier.name).set(report.accuracy)
+        accuracy = gauge("model_accuracy_ratio", "Accuracy in the model's latest evaluation.", "model")
+        for reason in get_args(Shortage):  # a series that starts at 0 shows its first increase
+            self._refusals(reason)
+        for model in models:
+            file = model.classifier.file
+            identity.labels(model.name, file.digest[:16], VERSION).set(1)
+            self._predictions(model.name, UNKNOWN)
+            if (report := file.latest_evaluation) and report.accuracy is not None:
+                accuracy.labels(model.name).set(report.accuracy)
+
+    def refused(self, reason: Shortage) -> None:
+        self._refusals(reason).inc()
+
+    def queued(self, pictures: int) -> None:
+        self._queue_depth.set(pictures)
 
     def answered(self, route: str, status: int, seconds: float) -> None:
         self._requests(route, status).inc()
         self._latency(route).observe(seconds)
 
-    def predicted(self, model: str, labels: Sequence[str]) -> None:
+    def predicted(self, model: str, batch: Sequence[Prediction]) -> None:
+        labels = [prediction["label"] for prediction in batch]
         self._batch(model).observe(len(labels))
         for label in set(labels):
             self._predictions(model, label).inc(labels.count(label))

@@ -7,8 +7,8 @@ from functools import partial
 import pillow_heif
 from PIL import Image
 
-from benchmarks.harness import WORK, raw, seconds, started, table, tenfold
-from benchmarks.inputs import encode, photo, screenshot, standard
+from benchmarks.harness import raw, seconds, started, table, tenfold
+from benchmarks.inputs import encode, kept, photo, screenshot, standard
 
 Size = tuple[int, int]
 PHOTO_SIZES = [(1280, 960), (4032, 3024)]
@@ -32,9 +32,7 @@ def formats() -> None:
     def rows() -> Iterator[list[str]]:
         for name, (sizes, make) in KINDS.items():
             for size in sizes:
-                if not (file := WORK / f"{name} {size[0]}").exists():
-                    file.write_bytes(make(size))
-                picture = file.read_bytes()
+                picture = kept(f"{name} {size[0]}", partial(make, size))
                 served, plain = server.latency("/classify", raw(picture), 7), seconds(partial(_plainly, picture), 7)
                 yield [
                     name,

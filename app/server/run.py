@@ -1,6 +1,5 @@
 """Runs the application in one process or several."""
 
-import ctypes
 import gc
 import os
 import signal
@@ -9,44 +8,40 @@ import tempfile
 from functools import partial
 
 import uvicorn
+from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
-from app import logs
-from app.gateway import Gateway
+from app.http.logs import capture_logging, log_of, logger
+from app.http.prometheus import SHARED_FOLDER
 from app.main import create_app
-from app.monitoring import SHARED_FOLDER
-from app.protocol import Connection
-from app.service import load_models
+from app.server import host
+from app.server.connection import Connection, Limits
+from app.service.registry import Registry
 from app.settings import Settings
-from model.runtime.memory import MIB
 
 GRACE_SECONDS = 6  # then what is unfinished gets 503; with the drain and the threads' exit, under Docker's 10
-KEEP_ALIVE_SECONDS = 75
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # malloc.h
+KEEP_ALIVE_SECONDS = 75  # longer than load balancers keep an idle connection, so that they are the ones to close it
 
 
-def _tune_allocator() -> None:
-    """glibc would keep each thread's largest picture for ever, yet hand back and re-fault the small buffers."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(M_MMAP_THRESHOLD, 4 * MIB)
-        mallopt(M_TRIM_THRESHOLD, 8 * MIB)
-        mallopt(M_ARENA_MAX, 1)
+def _start(settings: Settings) -> FastAPI:
+    """In each process that serves."""
+    host.tune_allocator()
+    host.stop_with_parent()
+    capture_logging(log_of(settings.log_format))
+    app = create_app(settings)
+    gc.freeze()  # later collections skip all that start-up made
+    gc.enable()
+    return app
 
 
-def _start(settings: Settings) -> Gateway:
-    _tune_allocator()
-    logs.configure(settings)
-    return create_app(settings, load_models(settings))
-
-
-def serve(settings: Settings) -> None:
-    config = uvicorn.Config(
+def _config(settings: Settings, connections: int) -> uvicorn.Config:
+    return uvicorn.Config(
         partial(_start, settings),
         factory=True,
         host=settings.host,
         port=settings.port,
         workers=settings.workers,
-        http=Connection,
+        http=partial(Connection, Limits(connections, settings.upload_timeout)),  # type: ignore[arg-type]
         ws="none",
         lifespan="on",
         interface="asgi3",
@@ -58,15 +53,22 @@ def serve(settings: Settings) -> None:
         timeout_lame_duck=settings.drain_seconds,
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
+
+
+def serve(settings: Settings) -> None:
+    capture_logging(log_of(settings.log_format))
+    connections = host.allow_connections(settings.max_connections)
+    if connections < settings.max_connections:
+        logger.warning("The host's limit on open files allows only %d connections. See `ulimit -Hn`", connections)
+    config = _config(settings, connections)
     if settings.workers == 1:
         # uvicorn raises the signal again once it has shut down; a clean stop should exit with 0.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: sys.exit(0))
         uvicorn.Server(config).run()
         return
-    load_models(settings)  # so that a bad model fails once, here
+    Registry.load(settings.model)  # so that a bad model fails once, here
     gc.enable()
-    logs.configure(settings)
     with tempfile.TemporaryDirectory(prefix="tenfold-") as folder:
         os.environ[SHARED_FOLDER] = folder
         Multiprocess(config, [config.bind_socket()]).run()

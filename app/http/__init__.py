@@ -1,0 +1,1 @@
+"""What every request passes, and what several routes need: errors, uploads, logs and metrics."""

@@ -1,0 +1,97 @@
+"""Every error as an RFC 9457 problem."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic_core import to_json
+from starlette.exceptions import HTTPException
+from typing_extensions import TypedDict
+
+from app.http.logs import logger
+from app.service.errors import BusyError, NotFoundError, UnknownClassError
+from model import errors
+
+MEDIA_TYPE = "application/problem+json"
+# What is not listed here is Tenfold's own fault, whatever its type.
+STATUSES: dict[type[Exception], int] = {
+    errors.EmptyPictureError: 400,
+    NotFoundError: 404,
+    errors.OversizedPictureError: 413,
+    errors.UnsupportedPictureError: 415,
+    errors.NotAPictureError: 415,
+    errors.DamagedPictureError: 422,
+    errors.RegionError: 422,
+    errors.NoLayerListError: 422,
+    UnknownClassError: 422,
+    errors.NotANumberError: 500,
+    BusyError: 503,
+}
+ROUTING = {
+    404: "There is no such route. POST a picture to /classify, or see /docs.",
+    405: "This route does not take that method. Pictures are sent with POST: see /docs.",
+}
+
+
+class Problem(TypedDict):
+    type: str
+    title: str
+    status: int
+    detail: str
+
+
+class RefusalError(Exception):
+    """`detail` names the cause and the remedy."""
+
+    def __init__(self, status: int, detail: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.headers = headers
+
+    def problem(self) -> Problem:
+        title = HTTPStatus(self.status).phrase
+        return {"type": "about:blank", "title": title, "status": self.status, "detail": str(self)}
+
+    def response(self) -> Response:
+        return Response(to_json(self.problem()), self.status, self.headers, MEDIA_TYPE)
+
+
+def invalid(mistakes: Sequence[Mapping[str, Any]]) -> RefusalError:
+    """From pydantic's account of what the client sent."""
+    first = mistakes[0]
+    name = ".".join(str(part) for part in first["loc"] if part not in {"query", "path"})
+    message = first["msg"].removeprefix("Value error, ").rstrip(".")
+    return RefusalError(422, f"The request's `{name}` is invalid: {message}." if name else f"{message}.")
+
+
+def as_refusal(error: BaseException) -> RefusalError:
+    match error:
+        case RefusalError():
+            return error
+        case RequestValidationError():
+            return invalid(error.errors())
+        case HTTPException():
+            return RefusalError(error.status_code, ROUTING.get(error.status_code, error.detail), error.headers)
+        case BusyError():
+            return RefusalError(503, str(error), {"Retry-After": "1"})
+        case Exception() if type(error) in STATUSES:
+            return RefusalError(STATUSES[type(error)], str(error))
+    return RefusalError(500, "Tenfold failed. Its log has the reason, under this response's X-Request-ID.")
+
+
+async def answer_error(request: Request, error: Exception) -> Response:
+    refusal = as_refusal(error)
+    if isinstance(error, BusyError):
+        request.app.state.monitor.refused(error.reason)
+    elif refusal.status == 500:
+        unforeseen = None if type(error) in STATUSES else error
+        logger.error("Request %s failed: %s", request.state.id, errors.one_line(error), exc_info=unforeseen)
+    errors.bare(error)
+    return refusal.response()
+
+
+def add_handlers(app: FastAPI) -> None:
+    for kind in (*STATUSES, RefusalError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, answer_error)

@@ -1,0 +1,74 @@
+"""Middleware that decides who is served, before any of a body is read."""
+
+import hmac
+import ipaddress
+from functools import lru_cache
+
+from starlette.requests import Request
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.http.errors import RefusalError, answer_error
+from app.http.extensions import CROWDED, is_marked
+from app.service.errors import BusyError
+from app.settings import Settings
+
+PROBES = {"/healthz", "/readyz"}
+PAGES = {"/", "/docs", "/openapi.json", "/favicon.ico"}
+STATIC = "/static/"
+
+
+@lru_cache(64)
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+def _is_loopback(host: str) -> bool:
+    address = _address(host)
+    return address.is_loopback if address else host == "localhost" or host.endswith(".localhost")
+
+
+def _host_name(header: str) -> str:
+    """Without its port, brackets or final dot."""
+    name = header[1:].partition("]")[0] if header.startswith("[") else header.partition(":")[0]
+    return name.lower().removesuffix(".")
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self.app = app
+        self._key = settings.api_key.get_secret_value().encode() if settings.api_key else None
+        self._private = _is_loopback(settings.host)
+        self._allowed_hosts = set(map(_host_name, settings.allowed_hosts))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and scope["path"] not in PROBES:
+            try:
+                self._check(scope)
+            except (RefusalError, BusyError) as error:
+                response = await answer_error(Request(scope), error)
+                return await response(scope, receive, send)
+        return await self.app(scope, receive, send)
+
+    def _check(self, scope: Scope) -> None:
+        if is_marked(scope, CROWDED):
+            raise BusyError("connections", "Too many connections are open.")
+        headers = dict(scope["headers"])
+        if self._key is None:
+            self._check_host(scope, _host_name(headers.get(b"host", b"localhost").decode("latin-1")))
+        elif scope["path"] not in PAGES and not scope["path"].startswith(STATIC):
+            scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
+            if not (hmac.compare_digest(given.strip(), self._key) and scheme.lower() == b"bearer"):
+                detail = "The API key is missing or wrong. Send it as the header `Authorization: Bearer KEY`."
+                raise RefusalError(401, detail, {"WWW-Authenticate": "Bearer"})
+
+    def _check_host(self, scope: Scope, name: str) -> None:
+        """Any web page can point its own name at 127.0.0.1 (DNS rebinding). It cannot do that with an address."""
+        if _address(name) or _is_loopback(name) or self._allowed_hosts & {name, "*"}:
+            return
+        reached_at, _ = scope.get("server") or ("", 0)
+        if self._allowed_hosts or (self._private and _is_loopback(reached_at)):
+            remedy = "If a proxy sends it, add it to TENFOLD_ALLOWED_HOSTS, or set TENFOLD_API_KEY."
+            raise RefusalError(421, f"This server does not answer for the Host {name[:100]!r}. {remedy}")

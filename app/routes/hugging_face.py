@@ -1,0 +1,94 @@
+"""Hugging Face's image-classification protocol."""
+
+import binascii
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from typing_extensions import TypedDict
+
+from app.http.errors import RefusalError, invalid
+from app.routes.context import as_json, context_of
+from app.routes.openapi import documented, takes
+from app.routes.options import AnswerOptions
+from model.inference.scores import DIGITS, Prediction, ranked
+from model.labels import UNKNOWN
+
+router = APIRouter(tags=["models"], responses=documented())
+MAX_JSON_MARKS = 1000
+JSON_BODY = {
+    "type": "object",
+    "required": ["inputs"],
+    "properties": {
+        "inputs": {"type": "string", "contentEncoding": "base64"},
+        "parameters": {"type": "object", "properties": {"top_k": {"type": "integer", "minimum": 1}}},
+    },
+}
+
+
+class Parameters(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    top_k: Annotated[int, Field(ge=1)] | None = None
+    function_to_apply: Literal["softmax"] | None = None
+
+
+class Payload(BaseModel):
+    inputs: str
+    parameters: Parameters | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_zero_shot(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if any(isinstance(part, dict) and "candidate_labels" in part for part in (given, *given.values())):
+            raise ValueError(
+                "A model knows only its own classes, so `candidate_labels` cannot be chosen for each request. "
+                'Make a model of yours with `tenfold learn --names "one, another"`.'
+            )
+        return given
+
+
+class Score(TypedDict):
+    label: str
+    score: float
+
+
+def unwrap(data: bytes) -> tuple[bytes, int | None]:
+    """The picture and `top_k` of a JSON request."""
+    if data.count(b",") > MAX_JSON_MARKS:  # base64 has none, and each one costs the parser memory
+        raise RefusalError(413, "The JSON has too many values. Send only `inputs` and `parameters`.")
+    try:
+        payload = Payload.model_validate_json(data)
+    except ValidationError as error:
+        raise invalid(error.errors()) from None
+    if payload.inputs.startswith(("http://", "https://")):
+        raise RefusalError(400, "`inputs` is a URL, and Tenfold never fetches one. Send the picture as base64.")
+    try:
+        picture = binascii.a2b_base64(payload.inputs.rpartition(";base64,")[2])
+    except ValueError:
+        raise RefusalError(422, "`inputs` is not base64. Encode the picture's bytes.") from None
+    return picture, payload.parameters.top_k if payload.parameters else None
+
+
+def _scores(prediction: Prediction) -> list[Score]:
+    """A class's score is the chance that it is right; that of "unknown", the chance that the best is wrong."""
+    scores = [Score(label=name, score=round(p * prediction["familiarity"], DIGITS)) for name, p in ranked(prediction)]
+    if prediction["reason"]:
+        scores.insert(0, Score(label=UNKNOWN, score=round(1 - prediction["confidence"], DIGITS)))
+    return scores
+
+
+@router.post(
+    "/models/{name}",
+    response_model=list[Score],
+    openapi_extra=takes(others={"application/json": {"schema": JSON_BODY}}),
+)
+async def hugging_face(request: Request, name: str, query: Annotated[AnswerOptions, Query()]) -> Response:
+    """For `huggingface_hub.InferenceClient`. "unknown" comes first when that is the verdict."""
+    context = context_of(request)
+    model = context.models.get(name)
+    async with context.uploads.single(request) as upload:
+        options = query.with_fields(request, upload.fields)
+        data, top_k = unwrap(upload.data) if upload.data[:64].lstrip().startswith(b"{") else (upload.data, None)
+        prediction = await context.inference.classify(data, model, options.threshold, options.box)
+    return as_json(_scores(prediction)[:top_k][: options.top_k])

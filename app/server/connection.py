@@ -1,0 +1,189 @@
+"""uvicorn's httptools protocol, with what it lacks for facing real clients.
+
+Each repair has its test in `tests/app/server/test_connection.py`.
+"""
+
+import asyncio
+import time
+from collections import deque
+from typing import Any, NamedTuple, cast
+
+import httptools
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
+
+from app.http.errors import RefusalError, as_refusal
+from app.http.extensions import CROWDED, DRAINING
+from app.service.errors import BusyError
+
+MAX_HEAD_BYTES = 32 << 10
+MAX_PIPELINE = 32
+MAX_PIPELINING_CONNECTIONS = 64  # each may hold a whole read of requests that nothing has counted yet
+MAX_UNSENT_BYTES = 32 << 20
+MAX_CROWDED = 64
+CROWDED_SECONDS = 2
+
+
+class Limits(NamedTuple):
+    connections: int
+    patience: float
+    """Seconds for a request's head, for the rest of a refused body, and for reading a response."""
+
+
+class Connection(HttpToolsProtocol):
+    def __init__(self, limits: Limits, **options: Any) -> None:
+        super().__init__(**options)
+        self._limits = limits
+        self._opened = time.monotonic()
+        self._crowded = False
+        self._in_message = True
+        """Whether the client owes us bytes. A new connection owes its first request."""
+        self._watchdog: asyncio.TimerHandle | None = None
+        self._unparsed = 0
+        self._replay = b""
+        self._close_after_body = False
+        self._unanswered = deque[RequestResponseCycle]()
+
+    def _all(self) -> "set[Connection]":
+        return cast("set[Connection]", self.connections)
+
+    def _refuse(self, refusal: RefusalError) -> None:
+        if not self.transport.is_closing():
+            response = refusal.response()
+            head = [b"%s: %s\r\n" % header for header in [*response.raw_headers, (b"connection", b"close")]]
+            self.transport.write(b"".join([STATUS_LINE[refusal.status], *head, b"\r\n", response.body]))
+            self.transport.close()
+
+    # How many connections there are, and how long each may keep us waiting.
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        if len(self.connections) > self._limits.connections:
+            crowd = [each for each in self._all() if each._crowded and not each.transport.is_closing()]
+            self._crowded = len(self.connections) - len(crowd) > self._limits.connections
+            if len(crowd) >= MAX_CROWDED:
+                min(crowd, key=lambda each: each._opened)._lose_patience()
+        self._wait_for_client()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_waiting()
+        for cycle in self._unanswered:  # uvicorn tells only the last of a pipeline
+            cycle.disconnected = True
+            cycle.message_event.set()
+        super().connection_lost(exc)
+
+    def _wait_for_client(self) -> None:
+        if self._watchdog is None:
+            seconds = CROWDED_SECONDS if self._crowded else self._limits.patience
+            self._watchdog = self.loop.call_later(seconds, self._lose_patience)
+
+    def _stop_waiting(self) -> None:
+        if self._watchdog:
+            self._watchdog.cancel()
+            self._watchdog = None
+
+    def _lose_patience(self) -> None:
+        if self._crowded and self.cycle is None:
+            self._refuse(as_refusal(BusyError("connections", "Too many connections are open.")))
+        else:
+            self.transport.abort()
+
+    def _review(self) -> None:
+        """The application times the body that it reads, and uvicorn an idle connection. The rest is timed here."""
+        if self.flow.write_paused or (self._in_message and not self._unanswered):
+            self._wait_for_client()
+        else:
+            self._stop_waiting()
+
+    def on_response_complete(self) -> None:
+        self._unanswered.popleft()
+        super().on_response_complete()
+        self._review()
+
+    def pause_writing(self) -> None:
+        """Clients that ask and never read must not pile up their responses here."""
+        super().pause_writing()
+        self._review()
+        others = sum(each.transport.get_write_buffer_size() for each in self._all() if each is not self)
+        if others > MAX_UNSENT_BYTES:
+            self.transport.abort()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._review()
+
+    def shutdown(self) -> None:
+        """A connection that has only just been accepted is about to send a request."""
+        if self.cycle is None:
+            self.loop.call_later(1, super().shutdown)
+        else:
+            super().shutdown()
+
+    # Parsing.
+
+    def data_received(self, data: bytes) -> None:
+        self._unparsed += len(data)
+        while data and not self.transport.is_closing():
+            try:
+                self.parser.feed_data(data)
+                break
+            except httptools.HttpParserUpgrade as upgrade:
+                # The parser skips the body of such a request, so parse it again without the header.
+                data, self._replay = self._replay + data[upgrade.args[0] :], b""
+                self.parser = httptools.HttpRequestParser(self)
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
+            except httptools.HttpParserError:
+                self._refuse(RefusalError(400, "This is not valid HTTP/1.1. Use http://, and no other version."))
+        if self._unparsed > MAX_HEAD_BYTES:
+            self._refuse(_long_head())
+        self._review()
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._unset_keepalive_if_required()
+        self._in_message = True
+
+    def on_headers_complete(self) -> None:
+        self._unparsed = 0
+        self._check_head()
+        if self.transport.is_closing() or self.parser.get_method() == b"CONNECT":
+            raise ValueError("stops the parser")
+        if self.parser.should_upgrade():
+            start = b"%s %s HTTP/1.1\r\n" % (self.parser.get_method(), self.url)
+            self._replay = b"".join([start, *(b"%s: %s\r\n" % h for h in self.headers if h[0] != b"upgrade"), b"\r\n"])
+            return
+        marks = {DRAINING: self.server_state.lame_duck, CROWDED: self._crowded}
+        self.scope["extensions"] = {name: {} for name, applies in marks.items() if applies}
+        super().on_headers_complete()
+        self._unanswered.append(self.cycle)
+        # Closing while the body is still coming would reset the connection, and lose an early refusal.
+        self._close_after_body = self._crowded or not self.cycle.keep_alive
+        self.cycle.keep_alive = True
+
+    def _check_head(self) -> None:
+        if len(self.url) + sum([len(name) + len(value) + 32 for name, value in self.headers]) > MAX_HEAD_BYTES:
+            self._refuse(_long_head())
+        if self._unanswered:
+            pipelining = sum(bool(each.pipeline) for each in self._all() if each is not self)
+            if len(self.pipeline) >= MAX_PIPELINE or pipelining >= MAX_PIPELINING_CONNECTIONS:
+                self.transport.close()
+
+    def on_body(self, body: bytes) -> None:
+        self._unparsed = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if self._replay:
+            return
+        self._unparsed = 0
+        self._in_message = False
+        super().on_message_complete()
+        if self._close_after_body:
+            self.cycle.keep_alive = False
+            if self.cycle.response_complete:
+                self.transport.close()
+
+
+def _long_head() -> RefusalError:
+    return RefusalError(
+        431, f"The request's headers are over {MAX_HEAD_BYTES >> 10} KiB. Send the picture as the body."
+    )

@@ -1,0 +1,1 @@
+"""Pictures in, predictions out. Nothing here knows about HTTP."""

@@ -1,0 +1,21 @@
+"""Why the service cannot do what was asked. Each message names the cause and the remedy."""
+
+from typing import Literal
+
+from model.errors import TenfoldError
+
+Shortage = Literal["uploads", "decoding", "inspection", "connections", "shutdown"]
+
+
+class NotFoundError(TenfoldError):
+    """No such model or evaluation."""
+
+
+class UnknownClassError(TenfoldError):
+    """A label that the model does not have."""
+
+
+class BusyError(TenfoldError):
+    def __init__(self, reason: Shortage, cause: str) -> None:
+        super().__init__(f"{cause} Try again in a moment.")
+        self.reason = reason

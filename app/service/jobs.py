@@ -1,0 +1,86 @@
+"""The work that the scheduler takes: one picture each."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from model.images import Picture
+from model.images.framing import Framing, Region
+from model.inference.classifier import Classifier
+from model.inference.scores import Prediction
+
+Result = TypeVar("Result")
+
+
+class Caller:
+    """Stands for one request. Its pictures take turns with those of others."""
+
+    served = False
+    """Whether any of them has been decoded."""
+
+
+class Job(Generic[Result]):
+    """Made on the event loop, where `result` is awaited. Cancelling `result` drops the work."""
+
+    def __init__(self, data: bytes, framing: Framing, region: Region | None, caller: Caller) -> None:
+        self.data = data
+        self.framing = framing
+        self.region = region
+        self.caller = caller
+        self.memory = len(data)
+        """What decoding will take. A first guess, until the header has been read."""
+        self.in_work = False
+        self.result: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+
+
+class Read(Job[Result]):
+    """The result is what `read` makes of the picture."""
+
+    def __init__(
+        self, data: bytes, framing: Framing, region: Region | None, caller: Caller, read: Callable[[Picture], Result]
+    ) -> None:
+        super().__init__(data, framing, region, caller)
+        self.read = read
+
+
+class Classify(Job[Prediction]):
+    def __init__(
+        self, data: bytes, classifier: Classifier, threshold: float, region: Region | None, caller: Caller
+    ) -> None:
+        super().__init__(data, classifier.framing, region, caller)
+        self.classifier = classifier
+        self.threshold = threshold
+
+
+AnyJob = Classify | Read[Any]
+
+
+def _settle(result: asyncio.Future[Result], outcome: Result | Exception) -> None:
+    if result.done():
+        return
+    if isinstance(outcome, Exception):
+        result.set_exception(outcome)
+    else:
+        result.set_result(outcome)
+
+
+def _run_all(steps: list[Callable[[], None]]) -> None:
+    for step in steps:
+        step()
+
+
+class Outcomes:
+    """Gathered on a worker thread, and handed to the event loop together, because waking it is dear."""
+
+    def __init__(self) -> None:
+        self._steps: dict[asyncio.AbstractEventLoop, list[Callable[[], None]]] = {}
+
+    def add(self, job: Job[Result], outcome: Result | Exception) -> None:
+        self._steps.setdefault(job.result.get_loop(), []).append(partial(_settle, job.result, outcome))
+
+    def deliver(self) -> None:
+        for loop, steps in self._steps.items():
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(_run_all, steps)

@@ -1,0 +1,78 @@
+"""Sorts jobs into lanes by weight, so that a small picture never waits behind a huge one or a slow model.
+
+A picture's weight is the memory that decoding it will take, which also stands for its time.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import Protocol, TypeVar, cast
+
+from app.service.errors import BusyError
+from app.service.jobs import AnyJob, Classify, Job
+from app.service.lane import TURN_SECONDS, Lane
+from model.images.decoder import Decoder
+from model.inference.scores import Prediction
+from model.runtime.memory import MIB
+
+Result = TypeVar("Result")
+
+SMALL = 2 * MIB
+MEDIUM = 48 * MIB
+EXIT_SECONDS = 1
+
+
+class Observer(Protocol):
+    def predicted(self, model: str, batch: Sequence[Prediction]) -> None: ...
+
+    def queued(self, pictures: int) -> None: ...
+
+
+class Scheduler:
+    """Each lane has `threads` of its own. A tenth of `memory` is for medium pictures, and the rest for large ones."""
+
+    def __init__(self, threads: int, memory: int, max_pixels: int, max_wait: float, observer: Observer) -> None:
+        self._max_wait = max_wait
+        self._observer = observer
+        self._unfinished = 0
+        decoders = [
+            Decoder(None, max_pixels, ceiling=SMALL),
+            Decoder(memory // 10, max_pixels, ceiling=min(MEDIUM, memory // 10)),
+            Decoder(memory - memory // 10, max_pixels),
+        ]
+        self._lanes = [Lane(decoder, threads, self._put, observer.predicted) for decoder in decoders]
+
+    def submit(self, job: Job[Result]) -> asyncio.Future[Result]:
+        patience = job.result.get_loop().call_later(self._max_wait, self._give_up, job)
+        job.result.add_done_callback(partial(self._finish, job, patience))
+        self._count(1)
+        self._put(cast(AnyJob, job))
+        return job.result
+
+    def close(self) -> None:
+        for lane in self._lanes:
+            lane.close()
+        deadline = time.monotonic() + EXIT_SECONDS
+        for thread in (thread for lane in self._lanes for thread in lane.threads):
+            thread.join(max(deadline - time.monotonic(), 0))
+
+    def _put(self, job: AnyJob) -> None:
+        slow_model = isinstance(job, Classify) and job.classifier.seconds_a_picture > TURN_SECONDS
+        lanes = self._lanes[1:] if slow_model else self._lanes
+        next(lane for lane in lanes if job.memory <= lane.decoder.ceiling).put(job)
+
+    def _give_up(self, job: Job[Result]) -> None:
+        """A request that has begun to be served is seen through."""
+        if not (job.in_work or job.caller.served or job.result.done()):
+            cause = f"The picture waited {self._max_wait:g} seconds behind others."
+            job.result.set_exception(BusyError("decoding", cause))
+
+    def _finish(self, job: Job[Result], patience: asyncio.TimerHandle, _: object) -> None:
+        patience.cancel()
+        job.data = b""  # if its caller has gone, the job may sit in a lane for a while yet
+        self._count(-1)
+
+    def _count(self, change: int) -> None:
+        self._unfinished += change
+        self._observer.queued(self._unfinished)
