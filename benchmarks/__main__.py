@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 
-from benchmarks import bursts, endurance, formats, jpeg, overheads, rivals
+from benchmarks import bursts, endurance, formats, overheads, rivals
 from benchmarks.harness import CLIENT_CORE, WORK
 
 SPEED = {
@@ -13,7 +13,6 @@ SPEED = {
     "cores": overheads.cores,
     "commands": overheads.commands,
     "formats": formats.formats,
-    "jpeg": jpeg.private_arguments,
     "routes": formats.routes,
 }
 ENDURANCE = {

@@ -7,7 +7,6 @@ from typing import Generic, TypeVar
 
 from starlette.requests import Request
 
-from app.http.body import declared_length
 from app.http.errors import RefusalError
 from app.http.forms import Field, Upload
 from app.http.uploads import Uploads
@@ -30,7 +29,7 @@ class Batch(Generic[Result]):
         self._uploads = uploads
         self._prepare = prepare
         self._body, self._parts = uploads.open(request, uploads.max_files)
-        self._streams = (declared_length(request) or 0) > uploads.most_held
+        self._streams = (self._body.declared.length or 0) > uploads.most_held
         self._work: Work[Result] | None = None
         self._names: list[str | None] = []
         self._unstarted: list[Upload] = []

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from typing import Self
+from typing import NamedTuple, Self
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message
@@ -14,9 +14,25 @@ SLOWEST_BYTES_PER_SECOND = 4096
 PIECE_BYTES = 320 << 10  # the most that uvicorn hands over at once
 
 
-def declared_length(request: Request) -> int | None:
-    length = request.headers.get("content-length", "")
-    return int(length) if length.isdecimal() else None
+class Declared(NamedTuple):
+    """What a request's headers say of its body."""
+
+    length: int | None
+    content_type: str
+    encoding: str
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        headers = dict(request.scope["headers"])
+        length = headers.get(b"content-length", b"")
+        content_type, encoding = headers.get(b"content-type", b""), headers.get(b"content-encoding", b"")
+        return cls(
+            int(length) if length.isdigit() else None, content_type.decode("latin-1"), encoding.decode("latin-1")
+        )
+
+    @property
+    def is_form(self) -> bool:
+        return self.content_type.lower().startswith("multipart/")
 
 
 class Body:
@@ -31,7 +47,8 @@ class Body:
         self._timeout = timeout
         self._allowance = timeout
         """Seconds that the client may yet keep us waiting. Time that it waits for us does not count."""
-        declared = declared_length(request)
+        self.declared = Declared.of(request)
+        declared = self.declared.length
         size = most + PIECE_BYTES if declared is None else min(declared, most + PIECE_BYTES)
         self._claim = room.claim(size, rank or Rank.of(size))
         # The server may have read a piece already, so a body that small, or that may be, gains nothing by waiting.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from starlette.requests import Request
 
 from app.http import advice
-from app.http.body import Body, declared_length
+from app.http.body import Body
 from app.http.errors import RefusalError
 from app.http.forms import Field, Form, Upload
 from app.http.room import Rank, Room
@@ -29,12 +29,11 @@ class Single(NamedTuple):
 class Parts:
     """Reads a body one piece at a time, and gives the files that end in each. A raw body is one file."""
 
-    def __init__(self, request: Request, body: Body, max_bytes: int, max_fields: int) -> None:
+    def __init__(self, body: Body, max_bytes: int, max_fields: int) -> None:
         self.fields: list[Field] = []
         self.files = 0
         self.unfinished = 0
         """Bytes of a file that has not ended yet."""
-        self._content_type = request.headers.get("content-type", "")
         self._body = body
         self._max_bytes = max_bytes
         self._max_fields = max_fields
@@ -43,8 +42,8 @@ class Parts:
         first = await self._body.read()
         while not first and not self._body.ended:
             first = await self._body.read()
-        if first and self._content_type.lower().lstrip().startswith("multipart/") and not identify(first):
-            with closing(Form(self._content_type, self._max_bytes)) as form:
+        if first and self._body.declared.is_form and not identify(first):
+            with closing(Form(self._body.declared.content_type, self._max_bytes)) as form:
                 yield self._sort(form, first)
                 while not self._body.ended:
                     yield self._sort(form, await self._body.read())
@@ -91,17 +90,16 @@ class Uploads:
 
     def open(self, request: Request, pictures: int, rank: Rank | None = None) -> tuple[Body, Parts]:
         """For a request that may hold this many."""
-        encoding = request.headers.get("content-encoding", "identity")
+        body = Body(request, self._room, self.most_held, self._timeout, rank)
+        length, _, encoding = body.declared
         if encoding.lower() not in {"identity", "binary", "utf-8", ""}:  # some clients put a charset there
             detail = (
                 f"The request has Content-Encoding: {encoding[:20]}. Send it as it is; pictures are compressed already."
             )
             raise RefusalError(415, detail, {"Accept-Encoding": "identity"})
-        is_form = request.headers.get("content-type", "").lower().startswith("multipart/")
-        if (declared_length(request) or 0) > (pictures * self.most_held if is_form else self.max_bytes):
+        if (length or 0) > (pictures * self.most_held if body.declared.is_form else self.max_bytes):
             raise self.too_large()
-        body = Body(request, self._room, self.most_held, self._timeout, rank)
-        return body, Parts(request, body, self.max_bytes, self.max_files + MAX_FIELDS)
+        return body, Parts(body, self.max_bytes, self.max_files + MAX_FIELDS)
 
     @asynccontextmanager
     async def single(self, request: Request, rank: Rank | None = None) -> AsyncIterator[Single]:
@@ -112,7 +110,7 @@ class Uploads:
             try:
                 yield Single(data, parts.fields)
             except (DamagedPictureError, UnsupportedPictureError) as error:
-                if request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
+                if body.declared.content_type.startswith("application/x-www-form-urlencoded"):
                     raise advice.about_urlencoded(error, data) from None
                 raise
 

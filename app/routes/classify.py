@@ -1,9 +1,8 @@
 """`POST /classify` and `POST /classify/batch`."""
 
 from collections.abc import Sequence
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from typing_extensions import TypedDict
 
 from app.http.batch import Batch, Work
@@ -36,15 +35,16 @@ class Results(TypedDict):
     results: list[Classified | Failed]
 
 
-@router.post("/classify", response_model=Prediction, openapi_extra=takes())
-async def classify(request: Request, query: Annotated[ClassifyOptions, Query()]) -> Response:
+@router.post("/classify", response_model=Prediction, openapi_extra=ClassifyOptions.documented() | takes())
+async def classify(request: Request) -> Response:
     """One picture, as a form's file under any field name, or as the raw body under any Content-Type."""
     context = context_of(request)
-    context.models.get(query.model)  # a wrong name is refused before the upload
+    options = ClassifyOptions.read(request)
+    context.models.get(options.model)  # a wrong name is refused before the upload
     async with context.uploads.single(request) as upload:
-        options = query.with_fields(request, upload.fields)
+        options = ClassifyOptions.read(request, upload.fields) if upload.fields else options
         model = context.models.get(options.model)
-        prediction = await context.inference.classify(upload.data, model, options.threshold, options.box)
+        prediction = await context.inference.classify(upload.data, model, options.threshold, options.region)
     return as_json(with_top(prediction, options.top_k))
 
 
@@ -55,21 +55,24 @@ def _entry(filename: str | None, outcome: Prediction | PictureError, top_k: int 
 
 
 @router.post(
-    "/classify/batch", response_model=Results, openapi_extra=takes("files", {"type": "array", "items": BINARY})
+    "/classify/batch",
+    response_model=Results,
+    openapi_extra=ClassifyOptions.documented() | takes("files", {"type": "array", "items": BINARY}),
 )
-async def classify_batch(request: Request, query: Annotated[ClassifyOptions, Query()]) -> Response:
+async def classify_batch(request: Request) -> Response:
     """Many files, answered in order. A file that cannot be read gets an `error`, and the others go on."""
-    context, options = context_of(request), query
-    context.models.get(query.model)
+    context = context_of(request)
+    options = ClassifyOptions.read(request)
+    context.models.get(options.model)
 
     def prepare(fields: Sequence[Field]) -> Work[Prediction]:
         nonlocal options
-        options = query.with_fields(request, fields)
+        options = ClassifyOptions.read(request, fields)
         model, caller = context.models.get(options.model), Caller()
-        return lambda data: context.inference.classify(data, model, options.threshold, options.box, caller)
+        return lambda data: context.inference.classify(data, model, options.threshold, options.region, caller)
 
     def refuse_late_options() -> None:
-        if query.with_fields(request, batch.fields) != options:
+        if ClassifyOptions.read(request, batch.fields) != options:
             detail = "In a batch this large, options must come before the files. Put them first, or in the query."
             raise RefusalError(422, detail)
 

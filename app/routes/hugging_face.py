@@ -3,7 +3,7 @@
 import binascii
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from typing_extensions import TypedDict
 
@@ -81,14 +81,14 @@ def _scores(prediction: Prediction) -> list[Score]:
 @router.post(
     "/models/{name}",
     response_model=list[Score],
-    openapi_extra=takes(others={"application/json": {"schema": JSON_BODY}}),
+    openapi_extra=AnswerOptions.documented() | takes(others={"application/json": {"schema": JSON_BODY}}),
 )
-async def hugging_face(request: Request, name: str, query: Annotated[AnswerOptions, Query()]) -> Response:
+async def hugging_face(request: Request, name: str) -> Response:
     """For `huggingface_hub.InferenceClient`. "unknown" comes first when that is the verdict."""
     context = context_of(request)
     model = context.models.get(name)
     async with context.uploads.single(request) as upload:
-        options = query.with_fields(request, upload.fields)
+        options = AnswerOptions.read(request, upload.fields)
         data, top_k = unwrap(upload.data) if upload.data[:64].lstrip().startswith(b"{") else (upload.data, None)
-        prediction = await context.inference.classify(data, model, options.threshold, options.box)
+        prediction = await context.inference.classify(data, model, options.threshold, options.region)
     return as_json(_scores(prediction)[:top_k][: options.top_k])

@@ -1,9 +1,8 @@
 """`POST /explain` and `POST /layers`."""
 
-from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from app.http.room import Rank
@@ -24,24 +23,24 @@ class ExplainOptions(LayersOptions):
     label: str | None = Field(None, description="The class to explain. The default is the best guess.")
 
 
-@router.post("/explain", response_class=Response, responses=PNG, openapi_extra=takes())
-async def heat_map(request: Request, query: Annotated[ExplainOptions, Query()]) -> Response:
+@router.post("/explain", response_class=Response, responses=PNG, openapi_extra=ExplainOptions.documented() | takes())
+async def heat_map(request: Request) -> Response:
     """The picture under a heat map of what the answer depends on. `X-Label` names the class, percent-encoded."""
     context = context_of(request)
-    context.models.get(query.model)
+    context.models.get(ExplainOptions.read(request).model)
     async with context.uploads.single(request, RANK) as upload:
-        options = query.with_fields(request, upload.fields)
+        options = ExplainOptions.read(request, upload.fields)
         model = context.models.get(options.model)
-        png, label = await context.insight.heat_map(upload.data, model, options.label, options.box)
+        png, label = await context.insight.heat_map(upload.data, model, options.label, options.region)
     return Response(png, headers={"X-Label": quote(label)}, media_type="image/png")
 
 
-@router.post("/layers", response_model=LayerViews, openapi_extra=takes())
-async def layers(request: Request, query: Annotated[LayersOptions, Query()]) -> Response:
+@router.post("/layers", response_model=LayerViews, openapi_extra=LayersOptions.documented() | takes())
+async def layers(request: Request) -> Response:
     """Each layer's output for this picture. The last is the answer that `/classify` gives."""
     context = context_of(request)
-    context.models.get(query.model)
+    context.models.get(LayersOptions.read(request).model)
     async with context.uploads.single(request, RANK) as upload:
-        options = query.with_fields(request, upload.fields)
+        options = LayersOptions.read(request, upload.fields)
         model = context.models.get(options.model)
-        return as_json(await context.insight.layers(upload.data, model, options.box))
+        return as_json(await context.insight.layers(upload.data, model, options.region))

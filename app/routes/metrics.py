@@ -1,9 +1,9 @@
 """`GET /metrics`: the cached evaluation, its plots, or Prometheus's text."""
 
 import hashlib
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from app.http.accept import prefers_prometheus
@@ -34,9 +34,15 @@ def _conditional(request: Request, content: bytes, media_type: str) -> Response:
     return Response(None, 304, headers) if held & {tag, "*"} else Response(content, 200, headers, media_type)
 
 
-@router.get("/metrics", response_model=Report, responses={200: {"content": {"text/plain": {}}}})
-async def metrics(request: Request, options: Annotated[MetricsOptions, Query()]) -> Response:
+@router.get(
+    "/metrics",
+    response_model=Report,
+    responses={200: {"content": {"text/plain": {}}}},
+    openapi_extra=MetricsOptions.documented(),
+)
+async def metrics(request: Request) -> Response:
     """The model's cached evaluation; or the server's counters, when Accept ranks Prometheus's text above JSON."""
+    options = MetricsOptions.read(request)
     context = context_of(request)
     model = context.models.get(options.model)
     if options.format == "prometheus" or (not options.format and prefers_prometheus(request.headers.get("accept", ""))):
@@ -48,9 +54,15 @@ async def metrics(request: Request, options: Annotated[MetricsOptions, Query()])
     return _conditional(request, model.rendered[report.dataset], "application/json")
 
 
-@router.get("/metrics/{plot}.png", response_class=Response, responses=PNG | documented(503))
-async def plots(request: Request, plot: Plot, options: Annotated[PlotOptions, Query()]) -> Response:
+@router.get(
+    "/metrics/{plot}.png",
+    response_class=Response,
+    responses=PNG | documented(503),
+    openapi_extra=PlotOptions.documented(),
+)
+async def plots(request: Request, plot: Plot) -> Response:
     """The evaluation as a plot, drawn once."""
+    options = PlotOptions.read(request)
     context = context_of(request)
     model = context.models.get(options.model)
     png = await context.insight.plot(model, model.evaluation(options.dataset), plot, options.theme == "dark")

@@ -1,8 +1,6 @@
 """`GET /models`."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Request
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -39,7 +37,8 @@ def _listed(model: registry.Model) -> Model:
     )
 
 
-@router.get("/models")
-async def models(request: Request, _: Annotated[Options, Query()]) -> Models:
+@router.get("/models", openapi_extra=Options.documented())
+async def models(request: Request) -> Models:
     """The loaded models. The first answers requests that name none."""
+    Options.read(request)
     return {"models": [_listed(model) for model in context_of(request).models]}

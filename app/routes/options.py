@@ -2,9 +2,16 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    WithJsonSchema,
+)
 from starlette.requests import Request
 
 from app.http import forms
@@ -25,8 +32,46 @@ def _region(text: str) -> Region:
     return region
 
 
+RegionText = Annotated[
+    Region, PlainValidator(_region), WithJsonSchema({"type": "string", "pattern": r"^\d+(,\d+){3}$"})
+]
+
+
 class Options(BaseModel):
-    """Those of a route that takes none."""
+    """Those of a route that takes none.
+
+    Routes call `read` rather than declare a `Query()` model, which would not see a streamed form's fields, and
+    which takes FastAPI as long as all the rest of a request.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    @classmethod
+    def read(cls, request: Request, fields: Iterable[forms.Field] = ()) -> Self:
+        """Clients put other things in forms too, so a field is refused only if it is nearly an option's name."""
+        given = request.query_params.multi_items()
+        given += [(name, value.decode(errors="replace")) for name, value in fields if cls._nearest(name, MISSPELT)]
+        merged = dict(given)
+        for name, value in given:
+            if name not in cls.model_fields:
+                raise RefusalError(422, cls._no_such(name))
+            if value != merged[name]:
+                raise RefusalError(422, f"The option `{name}` is given twice, with two values. Give one.")
+        try:
+            return cls.model_validate(merged)
+        except ValidationError as error:
+            raise invalid(error.errors()) from None
+
+    @classmethod
+    def documented(cls) -> dict[str, Any]:
+        """For a route's `openapi_extra`."""
+        parameters = []
+        for name, schema in cls.model_json_schema()["properties"].items():
+            kind = schema.get("anyOf", [schema])[0]  # without the null that stands for absent
+            parameters.append(
+                {"name": name, "in": "query", "description": schema.get("description", ""), "schema": kind}
+            )
+        return {"parameters": parameters}
 
     @classmethod
     def _nearest(cls, name: str, likeness: float) -> str | None:
@@ -39,49 +84,13 @@ class Options(BaseModel):
         known = ", ".join(f"`{field}`" for field in cls.model_fields) or "none"
         return f"There is no option {name[:100]!r}. {hint}This route takes {known}."
 
-    @model_validator(mode="before")
-    @classmethod
-    def _only_known(cls, given: dict[str, Any]) -> dict[str, Any]:
-        if unknown := [name for name in given if name not in cls.model_fields]:
-            raise ValueError(cls._no_such(unknown[0]))
-        return given
-
-    def with_fields(self, request: Request, fields: Iterable[forms.Field]) -> Self:
-        """Clients put other things in forms too, so a field is refused only if it is nearly an option's name."""
-        given = request.query_params.multi_items()
-        for name, value in fields:
-            if self._nearest(name, MISSPELT):
-                given.append((name, value.decode(errors="replace")))
-        if len(given) == len(request.query_params):
-            return self
-        merged = dict(given)
-        if repeated := [name for name, value in given if value != merged[name]]:
-            raise RefusalError(422, f"The option `{repeated[0][:100]}` is given twice, with two values. Give one.")
-        try:
-            return self.model_validate(merged)
-        except ValidationError as error:
-            raise invalid(error.errors()) from None
-
 
 class ModelOption(Options):
     model: str | None = Field(None, description="A loaded model's name. The first is the default.")
 
 
 class RegionOption(Options):
-    region: str | None = Field(
-        None,
-        description="`left,top,right,bottom`, in pixels of the upright picture.",
-        json_schema_extra={"pattern": r"^\d+(,\d+){3}$"},
-    )
-
-    @field_validator("region")
-    @classmethod
-    def _is_region(cls, text: str | None) -> str | None:
-        return text if text is None else ",".join(map(str, _region(text)))
-
-    @property
-    def box(self) -> Region | None:
-        return None if self.region is None else _region(self.region)
+    region: RegionText | None = Field(None, description="`left,top,right,bottom`, in pixels of the upright picture.")
 
 
 class AnswerOptions(RegionOption):

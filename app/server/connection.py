@@ -29,6 +29,21 @@ class Limits(NamedTuple):
     """Seconds for a request's head, for the rest of a refused body, and for reading a response."""
 
 
+class _OneWrite:
+    """Holds a response's head until its body comes. A second packet costs a thumbnail more than all the middleware."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._write, self.close, self.is_closing = transport.write, transport.close, transport.is_closing
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+        else:
+            data, self._head = self._head + data, b""
+            self._write(data)
+
+
 class Connection(HttpToolsProtocol):
     def __init__(self, limits: Limits, **options: Any) -> None:
         super().__init__(**options)
@@ -155,6 +170,8 @@ class Connection(HttpToolsProtocol):
         self.scope["extensions"] = {name: {} for name, applies in marks.items() if applies}
         super().on_headers_complete()
         self._unanswered.append(self.cycle)
+        if self.scope["method"] == "POST" and not self.expect_100_continue:
+            self.cycle.transport = _OneWrite(self.transport)  # type: ignore[assignment]
         # Closing while the body is still coming would reset the connection, and lose an early refusal.
         self._close_after_body = self._crowded or not self.cycle.keep_alive
         self.cycle.keep_alive = True

@@ -13,14 +13,14 @@ from model.inference.classifier import Classifier
 from model.inference.scores import Prediction
 from model.values import Array
 
-TURN_SECONDS = 0.02
+TURN_SECONDS = 0.08
 
 Batches = defaultdict[Classifier, list[tuple[Classify, Array]]]
 OnBatch = Callable[[str, Sequence[Prediction]], None]
 
 
 class Lane:
-    """A thread's turn decodes what is waiting, for up to `TURN_SECONDS`, and then classifies it in batches.
+    """A thread's turn decodes what is waiting, and then classifies it in batches, in about `TURN_SECONDS` at most.
 
     `pass_on` gets the jobs that turn out to need more than the decoder's ceiling.
     """

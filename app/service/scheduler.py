@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar, cast
 
 from app.service.errors import BusyError
 from app.service.jobs import AnyJob, Classify, Job
-from app.service.lane import TURN_SECONDS, Lane
+from app.service.lane import Lane
 from model.images.decoder import Decoder
 from model.inference.scores import Prediction
 from model.runtime.memory import MIB
@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 
 SMALL = 2 * MIB
 MEDIUM = 48 * MIB
+SLOW_MODEL_SECONDS = 0.02
 EXIT_SECONDS = 1
 
 
@@ -58,7 +59,7 @@ class Scheduler:
             thread.join(max(deadline - time.monotonic(), 0))
 
     def _put(self, job: AnyJob) -> None:
-        slow_model = isinstance(job, Classify) and job.classifier.seconds_a_picture > TURN_SECONDS
+        slow_model = isinstance(job, Classify) and job.classifier.seconds_a_picture > SLOW_MODEL_SECONDS
         lanes = self._lanes[1:] if slow_model else self._lanes
         next(lane for lane in lanes if job.memory <= lane.decoder.ceiling).put(job)
 

@@ -4,6 +4,7 @@ libjpeg fills in whatever is missing once it meets an end marker, and never fini
 So the marker says nothing about whether the data is all there, and is dealt with here.
 """
 
+import io
 import math
 import re
 from collections.abc import Iterable, Iterator
@@ -11,9 +12,10 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from model.errors import OversizedPictureError, UnsupportedPictureError
-from model.images.framing import Region, Size
+from model.images.framing import Region
 from model.images.orientation import orientation_in
 from model.images.source import ColourSpace, Source, scaled
 
@@ -23,10 +25,11 @@ HUFFMAN_SEQUENTIAL, HUFFMAN_PROGRESSIVE = {0xC0, 0xC1}, 0xC2
 PROGRESSIVE = {HUFFMAN_PROGRESSIVE, 0xCA}
 SCALABLE = {*HUFFMAN_SEQUENTIAL, *PROGRESSIVE, 0xC9}  # lossless JPEG has no reduced sizes
 FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+METADATA = {*range(APP1, 0xEE), 0xEF, 0xFE}  # not APP0 or APP14, which say how colour is coded
 MARKER = re.compile(rb"\xff[^\0\xd0-\xd7\xff]")  # not a stuffed byte, a restart or padding
 EXIF, XMP, ICC = b"Exif\0\0", b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0"
 MODES = {1: "L", 3: "RGB", 4: "CMYK"}
-EIGHTHS = {1: 8, 2: 4, 3: 3, 4: 2, 8: 1}  # a size, and the divisor that makes libjpeg choose it
+DIVISORS = (8, 4, 2)
 
 LOOKAHEAD = bytes(16)  # lets the Huffman decoder read past the last block
 BASELINE_ALLOWANCE = 4  # such a file is not held at full size, unless a small region of it is asked for
@@ -60,18 +63,18 @@ def _segments(data: bytes, position: int) -> Iterator[Segment]:
 
 
 class Jpeg(Source):
-    """The first picture of a JPEG or MPO file.
-
-    Hands the data to Pillow's decoder directly. Its JPEG plugin would walk the same header a second time.
-    """
+    """The first picture of a JPEG or MPO file. Pillow gets it without its metadata, which could fail it."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._info: dict[str, bytes] = {}
         frame, profile = b"", list[bytes]()
+        self._tables = [data[:2]]
         for marker, start, end in _segments(data, 2):
             if marker == START_OF_SCAN and frame:
                 break
+            if marker not in METADATA:
+                self._tables.append(data[start:end])
             if marker in FRAMES:
                 self._coding, frame = marker, data[start + 4 : end]
             elif marker == APP1 and data.startswith(EXIF, start + 4):
@@ -86,7 +89,7 @@ class Jpeg(Source):
         self._profile = b"".join([piece[2:] for piece in sorted(profile)])
 
         self.size = int.from_bytes(frame[3:5]), int.from_bytes(frame[1:3])
-        self._eighths = 8
+        self._divisor = 1
         self._samples = {frame[at]: (frame[at + 1] >> 4) * (frame[at + 1] & 15) for at in range(6, len(frame), 3)}
         if frame[0] in {12, 16}:
             raise UnsupportedPictureError(f"This is a {frame[0]}-bit JPEG. Send it as PNG, TIFF or 8-bit JPEG.")
@@ -98,8 +101,8 @@ class Jpeg(Source):
 
     def plan(self, shrink: float) -> int:
         if self._coding in SCALABLE:
-            self._eighths = next((eighths for eighths in EIGHTHS if eighths * shrink >= 8), 8)
-        memory = math.prod(self._size_at(self._eighths)) * PIXEL_BYTES[self._mode]
+            self._divisor = next((divisor for divisor in DIVISORS if divisor <= shrink), 1)
+        memory = math.prod(math.ceil(side / self._divisor) for side in self.size) * PIXEL_BYTES[self._mode]
         if self._single_pass:
             return memory
         # Several passes need every coefficient at once, whatever the scale.
@@ -114,19 +117,23 @@ class Jpeg(Source):
 
     def decode(self, region: Region | None) -> Image.Image:
         if self._single_pass:
-            stream = b"".join([memoryview(self._data)[: self._coded_end()], LOOKAHEAD])
+            stream = b"".join(
+                [*self._tables, memoryview(self._data)[self._first_scan[0] : self._coded_end()], LOOKAHEAD]
+            )
         else:
-            stream = self._whole_passes() if self._coding in SCALABLE else self._data
-        image = self._decode(stream, self._eighths)
+            stream = self._whole_passes() if self._coding in SCALABLE else self._up_to(len(self._data))
+        image = self._decode(stream, self._divisor)
         return image.crop(scaled(region, self.size, image.size)) if region else image
 
-    def _size_at(self, eighths: int) -> Size:
-        return math.ceil(self.size[0] * eighths / 8), math.ceil(self.size[1] * eighths / 8)
+    def _decode(self, stream: bytes, divisor: int) -> Image.Image:
+        image = JpegImageFile(io.BytesIO(stream))
+        image.draft(None, (max(self.size[0] // divisor, 1), max(self.size[1] // divisor, 1)))
+        image.decodermaxblock = len(stream)
+        image.load()
+        return image
 
-    def _decode(self, stream: bytes, eighths: int) -> Image.Image:
-        """The decoder's arguments are private to Pillow. `benchmarks jpeg` shows their gain, and a test pins them."""
-        order = "CMYK;I" if self._mode == "CMYK" else self._mode  # Adobe's software stores ink inverted
-        return Image.frombytes(self._mode, self._size_at(eighths), stream, "jpeg", order, "", EIGHTHS[eighths], 0)
+    def _up_to(self, end: int) -> bytes:
+        return b"".join([*self._tables, self._data[self._first_scan[0] : end]])
 
     def _coded_end(self) -> int:
         """Without its end marker, a single pass that lacks data makes the decoder run out and fail."""
@@ -144,7 +151,7 @@ class Jpeg(Source):
             whole = closed and self._has_detail(scans) and self._ends_cleanly(scans[-1])
         if not whole:
             raise EOFError("some of its passes are missing")
-        kept, position = [], 0
+        kept, position = list(self._tables), self._first_scan[0]
         for scan in filter(self._invisible, scans):
             kept.append(self._data[position : scan.start])  # libjpeg skips a pass that has only its header
             position = scan.end
@@ -153,7 +160,7 @@ class Jpeg(Source):
     def _invisible(self, scan: Scan) -> bool:
         """At 1/8 size, a block of a full-resolution component is one pixel: its first coefficient."""
         finest = self._samples[scan.components[0]] == max(self._samples.values())
-        return self._eighths == 1 and self._coding == HUFFMAN_PROGRESSIVE and scan.first > 0 and finest
+        return self._divisor == 8 and self._coding == HUFFMAN_PROGRESSIVE and scan.first > 0 and finest
 
     def _scans(self) -> tuple[list[Scan], bool]:
         """The scans, and whether an end marker follows them."""
@@ -192,4 +199,4 @@ class Jpeg(Source):
     def _ends_cleanly(self, last: Scan) -> bool:
         """Whether the last pass is whole: only then do bytes after it make no difference."""
         paddings = bytes(4096), b"\x55\xaa\x33" * 1365
-        return len({hash(self._decode(self._data[: last.end] + each + END, 4).tobytes()) for each in paddings}) == 1
+        return len({hash(self._decode(self._up_to(last.end) + each + END, 2).tobytes()) for each in paddings}) == 1

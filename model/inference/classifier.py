@@ -12,7 +12,7 @@ from model.inference.scores import Prediction, Scores
 from model.inference.session import Session
 from model.values import Array
 
-BATCH_PIXELS = 16 * 128 * 128  # larger batches spill out of the CPU's cache and gain nothing
+BATCH_PIXELS = 16 * 192 * 192  # larger batches spill out of the CPU's cache and gain nothing
 MAX_BATCH = 64
 
 

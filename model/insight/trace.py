@@ -10,7 +10,7 @@ from model.file.layer_list import network_of
 from model.file.reading import ModelFile
 from model.inference.session import Session
 from model.network.compile import compile_network
-from model.network.layers import Layer, Round
+from model.network.layers import Layer, Rounding
 from model.values import Array
 
 
@@ -44,8 +44,8 @@ class Tracer:
 
         def watch(layer: Layer, x: Array, depth: int) -> Array:
             nonlocal started
-            if isinstance(layer, Round):
-                x = (next(levels).astype(np.float32) - layer.zero) * layer.step
+            if isinstance(layer, Rounding):
+                x = layer.from_levels(next(levels), x)
             else:
                 steps.append(Step(layer, x[0], depth, time.perf_counter() - started))
             started = time.perf_counter()

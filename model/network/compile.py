@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import ModelProto, TensorProto, helper
 
+from model.network.compile_transformer import TransformerGraph
 from model.network.description import Description, describe
-from model.network.graph import CHANNELS_FIRST, CHANNELS_LAST, Graph
+from model.network.graph import CHANNELS_FIRST, CHANNELS_LAST
 from model.network.layers import (
     MERGE_FLOOR,
     AvgPool,
@@ -44,13 +45,13 @@ class Rounded(NamedTuple):
     grid: Round
 
 
-class LayerGraph(Graph):
+class LayerGraph(TransformerGraph):
     """Each method takes the name of its input, and returns that of its output."""
 
     def __init__(self, prefix: str = "") -> None:
         super().__init__(prefix)
-        self.rounded: dict[str, Rounded] = {}
-        """The output of each `Round` layer, in the order that they run."""
+        self._rounded: dict[str, Rounded] = {}
+        """By the name of a `Round` layer's output."""
 
     def chain(self, layers: Sequence[Layer], x: str) -> str:
         for place, layer in enumerate(layers):
@@ -96,7 +97,7 @@ class LayerGraph(Graph):
                 return self.node("Add", x, self.chain(layer.layers, x))
             case Round():
                 return self._round_output(layer, self._quantize(layer, x))
-        raise NotImplementedError(layer.type)
+        return self.transformer_layer(layer, x)
 
     def from_pixels(self, network: Network) -> str:
         """The whole network, from the graph's input."""
@@ -119,7 +120,8 @@ class LayerGraph(Graph):
 
     def _round_output(self, grid: Round, levels: str) -> str:
         output = self._dequantize(grid, levels)
-        self.rounded[output] = Rounded(levels, grid)
+        self._rounded[output] = Rounded(levels, grid)
+        self.levels.append(levels)
         return output
 
     def _kernel(self, weight: Any, step: Any) -> Any:
@@ -130,10 +132,10 @@ class LayerGraph(Graph):
         return self.node("Div", self.node("Sub", x, mean * 255.0), deviation * 255.0)
 
     def _full_connect(self, layer: FullConnect, x: str) -> str:
-        if layer.step is None or x not in self.rounded:
+        if layer.step is None or x not in self._rounded:
             kernel = self._kernel(layer.weight, layer.step)
             return self.node("Gemm", self.node("Flatten", x), kernel, layer.bias, transB=1)
-        levels, grid = self.rounded[x]
+        levels, grid = self._rounded[x]
         weight = self.node("Transpose", layer.weight)
         sums = self.node("MatMulInteger", self.node("Flatten", levels), weight, np.uint8(grid.zero))
         scale = self.node("Mul", layer.step, grid.step)
@@ -186,7 +188,7 @@ def _pixel_grid(layer: Layer) -> Round | None:
 def compile_network(network: Network, show_levels: bool = False) -> tuple[ModelProto, Description]:
     """The graph, from uint8 pixels to the last layer's output, and the layer list that names its weights.
 
-    With `show_levels`, the uint8 levels of each `Round` layer follow as further outputs.
+    With `show_levels`, the uint8 levels of each rounding layer follow as further outputs.
     """
     graph = LayerGraph()
     graph.nodes.append(helper.make_node("Identity", [graph.from_pixels(network)], [OUTPUT]))
@@ -194,11 +196,11 @@ def compile_network(network: Network, show_levels: bool = False) -> tuple[ModelP
     pixels = helper.make_tensor_value_info(INPUT, TensorProto.UINT8, ["n", network.height, network.width, 3])
     outputs = [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["n", *network.shape()])]
     if show_levels:
-        outputs += [
-            helper.make_tensor_value_info(each.levels, TensorProto.UINT8, None) for each in graph.rounded.values()
-        ]
+        outputs += [helper.make_tensor_value_info(name, TensorProto.UINT8, None) for name in graph.levels]
     proto = helper.make_model(
-        helper.make_graph(graph.nodes, "tenfold", [pixels], outputs, graph.constants),
+        helper.make_graph(
+            graph.nodes_for(each.name for each in outputs), "tenfold", [pixels], outputs, graph.constants
+        ),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=8,
         producer_name="tenfold",

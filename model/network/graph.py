@@ -1,5 +1,6 @@
 """Building an ONNX graph, one node at a time."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -36,3 +37,12 @@ class Graph:
         output = f"{self.prefix}v{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
+
+    def nodes_for(self, outputs: Iterable[str]) -> list[NodeProto]:
+        """Only those that these outputs depend on. ONNX Runtime would run the others too."""
+        needed, kept = set(outputs), []
+        for node in reversed(self.nodes):
+            if node.output[0] in needed:
+                needed.update(node.input)
+                kept.append(node)
+        return kept[::-1]

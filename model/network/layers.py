@@ -29,7 +29,7 @@ def pair(value: Pair) -> tuple[int, int]:
     return rows, columns
 
 
-def _channels(shape: Shape) -> int:
+def channels_of(shape: Shape) -> int:
     if len(shape) != 3:
         raise ValueError("it needs channels, rows and columns, but its input is flat")
     return shape[0]
@@ -97,7 +97,7 @@ class Normalize(Layer):
     deviation: tuple[float, ...] = (1.0,)
 
     def shape(self, incoming: Shape) -> Shape:
-        if {len(self.mean), len(self.deviation)} - {1, _channels(incoming)} or min(self.deviation) <= 0:
+        if {len(self.mean), len(self.deviation)} - {1, channels_of(incoming)} or min(self.deviation) <= 0:
             raise ValueError(f"it needs 1 or {incoming[0]} means and positive deviations")
         return incoming
 
@@ -126,7 +126,7 @@ class Weighted(Layer):
 
     def __call__(self, x: Array) -> Array:
         patches = self.patches(x)
-        filters = self.kernel.astype(x.dtype).reshape(patches.shape[1], -1, patches.shape[2])
+        filters = self.kernel.astype(x.dtype, copy=False).reshape(patches.shape[1], -1, patches.shape[2])
         sums = (filters @ patches).reshape(len(x), len(self.bias), -1)
         sums += self.bias.astype(x.dtype)[:, None]
         return np.asarray(sums.reshape(len(x), *self.shape(x.shape[1:])))
@@ -146,7 +146,7 @@ class Convolve(Weighted):
 
     def shape(self, incoming: Shape) -> Shape:
         outputs, inputs, rows, columns = self.weight.shape
-        if inputs * self.groups != _channels(incoming):
+        if inputs * self.groups != channels_of(incoming):
             raise ValueError(f"it takes {inputs * self.groups} channels, but its input has {incoming[0]}")
         if outputs % self.groups:
             raise ValueError(f"its {outputs} outputs do not divide into {self.groups} groups")
@@ -187,7 +187,7 @@ class Pool(Layer):
     stride: Pair = 2
 
     def shape(self, incoming: Shape) -> Shape:
-        return (_channels(incoming), *_positions(incoming, self.window, self.stride))
+        return (channels_of(incoming), *_positions(incoming, self.window, self.stride))
 
 
 class MaxPool(Pool):
@@ -207,7 +207,7 @@ class AvgPool(Pool):
 @dataclass(frozen=True)
 class GlobalPool(Layer):
     def shape(self, incoming: Shape) -> Shape:
-        return (_channels(incoming), 1, 1)
+        return (channels_of(incoming), 1, 1)
 
 
 class GlobalMaxPool(GlobalPool):
@@ -301,8 +301,16 @@ class Residual(Layer):
         return forward([self], x)
 
 
+class Rounding(Layer):
+    """Marks where a network's values have 8 bits."""
+
+    @abstractmethod
+    def from_levels(self, levels: Array, x: Array) -> Array:
+        """Its output for `x`, given the uint8 levels that the integer kernels chose."""
+
+
 @dataclass(frozen=True)
-class Round(Layer):
+class Round(Rounding):
     """Rounds to 256 evenly spaced values, zero among them, that span `low` to `high`: int8 activations."""
 
     type = "round"
@@ -321,6 +329,9 @@ class Round(Layer):
         if not self.low <= 0 <= self.high or self.low == self.high:
             raise ValueError(f"its range, {self.low} to {self.high}, must have a width and include 0")
         return incoming
+
+    def from_levels(self, levels: Array, x: Array) -> Array:
+        return np.asarray((levels.astype(x.dtype) - self.zero) * self.step)
 
     def __call__(self, x: Array) -> Array:
         return np.asarray(np.rint(x / self.step).clip(-self.zero, 255 - self.zero) * self.step)

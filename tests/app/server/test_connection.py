@@ -10,8 +10,10 @@ from app.server.connection import MAX_CROWDED, MAX_PIPELINE
 from tests.support import (
     CAT,
     COFFEE,
+    TENFOLD,
     head,
     problem,
+    program,
     read_response,
     serve,
     wait_for,
@@ -119,3 +121,21 @@ def test_a_connection_that_is_accepted_just_before_shutdown_is_answered(tmp_path
         wait_for(lambda: "Waiting for connections" in server.log)
         connection.sendall(head(len(CAT)) + CAT)
         assert read_response(connection).json()["label"] == "cat"
+
+
+def test_an_answer_to_a_post_is_one_packet(tmp_path):
+    command = [
+        program("strace"),
+        "-D",
+        "-f",
+        "-s999",
+        "-e",
+        "trace=write,writev,sendto",
+        "-o",
+        tmp_path / "trace",
+        TENFOLD,
+    ]
+    with serve(tmp_path, command=command) as server:
+        server.post("/classify", content=CAT)
+    (line,) = [line for line in (tmp_path / "trace").read_text().splitlines() if "200 OK" in line]
+    assert "best_guess" in line

@@ -1,10 +1,8 @@
-import io
 import re
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from PIL import Image
 
 from model.errors import (
     DamagedPictureError,
@@ -47,15 +45,8 @@ def test_an_encoder_may_leave_out_the_finest_passes_but_not_the_detail():
         decode(data[: starts[4]] + b"\xff\xd9", FRAMING)
 
 
-@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
-@pytest.mark.parametrize("eighths", [1, 2, 3, 4, 8])
-def test_pillows_private_decoder_arguments_still_mean_what_we_pass(mode, eighths):
-    data = encode(photo((480, 320)).convert(mode), "JPEG", quality=90)
-    (source := Jpeg(data)).plan(shrink=8.001 / eighths)
-    ours, public = source.decode(None), Image.open(io.BytesIO(data))
-    assert (ours.mode, ours.size) == (mode, (60 * eighths, 40 * eighths))
-    if eighths == 3:  # the public interface has no such scale
-        assert np.abs(np.asarray(ours, int) - np.asarray(public.resize(ours.size))).mean() < 2.5
-    else:
-        public.draft(mode, ours.size)
-        assert_array_equal(ours, public)
+@pytest.mark.parametrize(("shrink", "width"), [(0.5, 481), (1.99, 481), (2, 241), (7.9, 121), (40, 61)])
+def test_it_is_decoded_at_the_smallest_scale_that_is_large_enough(shrink, width):
+    source = Jpeg(encode(photo((481, 323)), "JPEG"))
+    source.plan(shrink)
+    assert source.decode(None).width == width

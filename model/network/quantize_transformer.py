@@ -1,0 +1,24 @@
+"""A transformer's projections to int8, with no sample pictures.
+
+A few of a transformer's channels are tens of times larger than the rest, and would take all 8 bits for themselves.
+A Hadamard matrix spreads each over its neighbours first, and the weights undo that (Ashkboos et al., "QuaRot", 2024).
+"""
+
+import math
+from functools import reduce
+
+import numpy as np
+
+from model.network.layers import Layer
+from model.network.levels import MAX_LEVEL
+from model.network.transformer import Mix, Project, RoundEach
+
+RUN = 16  # longer runs cost more time and gain nothing
+HADAMARD = reduce(np.kron, [np.array([[1, 1], [1, -1]])] * int(math.log2(RUN))).astype(np.float32) / math.sqrt(RUN)
+
+
+def in_int8(layer: Project) -> list[Layer]:
+    weight = (layer.weight.reshape(-1, RUN) @ HADAMARD.T).reshape(layer.weight.shape)
+    step = np.abs(weight).max(axis=1).clip(1e-9) / MAX_LEVEL
+    levels = np.rint(weight / step[:, None]).astype(np.int8)
+    return [Mix(HADAMARD), RoundEach(), Project(levels, layer.bias, step)]
