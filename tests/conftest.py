@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from model.importers import hub
 from model.inference.classifier import Classifier
+from model.learning.backbones import SIGLIP, SIGLIP_REVISION, VOCABULARY_FILE
 from model.network.layers import Convolve, FullConnect, GlobalAvgPool, Normalize, Softmax
+from model.runtime.progress import Progress
 from tests.networks import model_file
 from tests.support import ROOT, serve
 
@@ -18,6 +21,22 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_feature_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_ASSETS_CACHE", str(tmp_path_factory.mktemp("features")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def siglip_folder():
+    """Only CI downloads its 813 MB."""
+    files = [hub.WEIGHTS_FILE, VOCABULARY_FILE, "config.json", "tokenizer_config.json"]
+    if not os.environ.get("CI"):
+        pytest.skip("needs SigLIP, which only CI=true downloads")
+    return hub.download(SIGLIP, files, Progress(), SIGLIP_REVISION)
 
 
 @pytest.fixture(scope="session")

@@ -11,8 +11,10 @@ from model.file.writing import from_network
 from model.images.framing import Framing
 from model.inference.classifier import Classifier
 from model.network import layers as kinds
+from model.network import transformer as tokens
 from model.network.layers import output_shape
 from model.network.network import Network
+from model.network.quantize_transformer import in_int8
 
 PLAIN = [kinds.Relu(), kinds.LeakyRelu(0.1), kinds.GlobalAvgPool(), kinds.GlobalMaxPool()]
 
@@ -104,3 +106,42 @@ def overflowing_model(path):
     """NaN for a picture with any red in it."""
     scores = kinds.FullConnect(np.array([[3e38, 0, 0], [0, 1, 0], [0, 0, 1]]), np.zeros(3))
     return model_file(path, [kinds.GlobalAvgPool(), scores, kinds.Softmax()], 8)
+
+
+@st.composite
+def transformers(draw):
+    """A network with every layer that a learnt model has, and pictures for it."""
+    random = np.random.default_rng(draw(st.integers(0, 2**16)))
+    rows, columns, heads, width = draw(st.integers(1, 3)), draw(st.integers(1, 3)), draw(st.sampled_from([1, 2, 4])), 16
+    convert = draw(st.sampled_from([lambda layer: [layer], in_int8, lambda layer: in_int8(layer)[::2]]))
+
+    def normal(*shape, scale=1.0):
+        return random.normal(0, scale, shape).astype(np.float32)
+
+    def project(inputs, outputs):
+        return convert(tokens.Project(normal(outputs, inputs, scale=inputs**-0.5), normal(outputs, scale=0.1)))
+
+    def norm():
+        return tokens.LayerNorm(normal(width), normal(width, scale=0.1))
+
+    layers = [
+        kinds.Normalize((0.5,), (0.5,)),
+        convolution(random, 3, width, (4, 4), stride=4, padding=0),
+        tokens.Offset(normal(width, rows, columns)),
+        kinds.Residual((norm(), *project(width, 3 * width), tokens.Attend(width, heads), *project(width, width))),
+        kinds.Residual((norm(), *project(width, 2 * width), tokens.Gelu(), *project(2 * width, width))),
+        *project(width, 2 * width),
+        tokens.AttentionPool(normal(width), heads),
+        tokens.UnitLength(),
+        kinds.FullConnect(normal(4, width), normal(4)),
+        kinds.Reject(draw(st.floats(0, 3)), draw(st.floats(0.5, 3))),
+        kinds.Softmax(),
+    ]
+    return Network(layers, 4 * rows, 4 * columns), random.integers(0, 256, (8, 4 * rows, 4 * columns, 3), np.uint8)
+
+
+def assert_same_but_for_rounding(outputs, expected):
+    """A value that lands half-way between two levels may round either way."""
+    gaps = np.abs(outputs - expected).max(axis=1)
+    assert gaps.max() < 0.02
+    assert np.median(gaps) < 2e-3

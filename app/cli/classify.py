@@ -1,5 +1,6 @@
 """`tenfold classify`."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -13,10 +14,11 @@ def classify(
     model: Model = "default",
     layout: Annotated[Literal["table", "jsonl", "csv"], Option("--format")] = "table",
     threshold: Threshold = None,
+    sort_into: Annotated[Path | None, Option(help="Also copy each picture into its label's folder, in here.")] = None,
 ) -> None:
     """Classify files, with no server. Exits with 1 if any could not be read."""
-    from app.cli.listing import classify_paths
+    from app.cli.classifying import classify_paths
     from model.inference.classifier import Classifier
 
-    if not classify_paths(Classifier.load(model), paths, layout, threshold):
+    if not classify_paths(Classifier.load(model), paths, layout, threshold, sort_into):
         raise typer.Exit(1)

@@ -48,7 +48,8 @@ def evaluate(
     if plots:
         plots.mkdir(parents=True, exist_ok=True)
 
-    report = evaluate(classifier, [open_dataset(path) for path in data], Terminal(), name)
+    terminal = Terminal()
+    report = evaluate(classifier, [open_dataset(path, classifier.classes, terminal) for path in data], terminal, name)
     try:
         if in_place:
             from model.file.writing import save_evaluation

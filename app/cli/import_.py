@@ -36,9 +36,10 @@ def import_(
     from model.runtime import files
 
     files.check_destination(output, force)
-    terminal, datasets = Terminal(), [open_dataset(path) for path in data or []]
+    terminal = Terminal()
     options = Options(classes, size, mean, deviation, crop, resample, outputs)
     classifier = convert(file, options, terminal)
+    datasets = [open_dataset(path, classifier.classes, terminal) for path in data or []]
     report = evaluate(classifier, datasets, terminal) if datasets else None
     files.save(with_evaluation(classifier.file, report) if report else classifier.file.data, output, force)
     show_written(output, report)

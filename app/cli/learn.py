@@ -6,26 +6,36 @@ from typing import Annotated
 from typer import Argument, Option
 
 from app.cli.options import Force, Output
+from model.errors import DataError
 
 
 def learn(
-    folder: Annotated[Path, Argument(help="One folder for each class, and perhaps `unknown`; or a zip or tar.")],
     output: Output,
-    backbone: Annotated[
-        str | None, Option(help="A Hugging Face name, or a local folder.", show_default="MobileNetV4-Conv-S")
-    ] = None,
+    data: Annotated[list[Path] | None, Argument(help="Labelled pictures, such as one folder for each class.")] = None,
+    names: Annotated[str | None, Option(help='The classes, as "one, another", or a file with one a line.')] = None,
+    backbone: Annotated[str, Option(help="accurate, fast, or a folder that holds one's weights.")] = "accurate",
     seed: Annotated[int, Option(min=0)] = 0,
     force: Force = False,
 ) -> None:
-    """Learn your own classes from a few photos each. Downloads a 15 MB backbone from Hugging Face, once."""
-    from app.cli.reports import show_suspects, show_written
+    """Learn your own classes from their names, from a few photos each, or from both.
+
+    The accurate backbone is downloaded from Hugging Face, once (813 MB). The fast one is built in, and needs photos.
+    """
+    from app.cli.reports import show_speed, show_suspects, show_written
     from app.cli.terminal import Terminal
-    from model.datasets import open_dataset
-    from model.learning.learn import learn
+    from model.inference.classifier import Classifier
+    from model.learning.learn import learn, prepare
+    from model.learning.names import read_names
     from model.runtime import files
 
+    if not data and not names:
+        raise DataError('Give a folder of class folders, or --names "one, another", or both.')
     files.check_destination(output, force)
-    learnt = learn(open_dataset(folder, training=True), backbone, seed, Terminal())
-    files.save(learnt.file, output, force)
+    terminal = Terminal()
+    lesson = prepare(data or [], read_names(names) if names else {}, terminal)
+    file, learnt = learn(lesson, backbone, seed, terminal)
+    classifier = Classifier(file, output.stem)
+    files.save(file, output, force)
     show_suspects(learnt.suspects)
-    show_written(output, learnt.report)
+    show_written(output, learnt.report, learnt.warnings)
+    show_speed(classifier)

@@ -1,36 +1,19 @@
-"""`tenfold classify`: files in, one line out for each."""
+"""The layouts of `tenfold classify`: one line for each picture."""
 
 import csv
-import os
 import sys
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic_core import to_json
 
-from app.cli.terminal import Terminal, plain
-from model.datasets.files import file_entry, printable, walk
-from model.datasets.reading import note_strays, run_all
-from model.datasets.sample import Sample
-from model.errors import DataError, PictureError
-from model.images.formats import is_stray
-from model.inference.classifier import Classifier
+from app.cli.terminal import plain
+from model.errors import PictureError
 from model.inference.scores import Prediction
 from model.labels import UNKNOWN
-from model.values import Array
 
 Writer = Callable[[str, Prediction | PictureError], Any]
 FIELDS = ("label", "reason", "best_guess", "confidence", "familiarity")
-
-
-def _samples(paths: Sequence[str]) -> Iterator[Sample]:
-    for path in paths:
-        if path == "-":
-            yield Sample(path, "", sys.stdin.buffer.read())
-        else:
-            entries = walk(path) if os.path.isdir(path) else [file_entry(path)]  # noqa: PTH112
-            yield from (Sample(entry.name, "", entry.source()) for entry in entries)
 
 
 def _jsonl(_: Sequence[str]) -> Writer:
@@ -73,26 +56,4 @@ def _table(classes: Sequence[str]) -> Writer:
     return write
 
 
-def classify_paths(classifier: Classifier, paths: Sequence[str], layout: str, threshold: float | None) -> bool:
-    """Whether every picture, and every file that was named, could be read."""
-    level = classifier.threshold if threshold is None else threshold
-    write = {"table": _table, "jsonl": _jsonl, "csv": _csv}[layout](classifier.classes)
-
-    def predict(pixels: list[Array]) -> Sequence[Prediction | PictureError]:
-        return classifier.predict(pixels, [level] * len(pixels))
-
-    terminal, named, outcomes = Terminal(), set(map(printable, paths)), Counter[str]()
-    results = run_all(_samples(paths), classifier.framing, predict, classifier.batch_size)
-    for sample, result in terminal.track(results, "Classifying"):
-        if isinstance(result, PictureError) and sample.name not in named and is_stray(sample.name, result):
-            outcomes["stray"] += 1
-            continue
-        if isinstance(result, PictureError):
-            outcomes["failed"] += 1
-            terminal.note(f"{sample.name}: {result}")
-        outcomes["listed"] += 1
-        write(sample.name, result)
-    note_strays(outcomes["stray"], terminal)
-    if not outcomes["listed"]:
-        raise DataError(f"There are no pictures in {', '.join(paths)}.")
-    return not outcomes["failed"]
+LAYOUTS = {"table": _table, "jsonl": _jsonl, "csv": _csv}

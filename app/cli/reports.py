@@ -4,12 +4,14 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from app.cli.terminal import plain
 from model.file.report import Report
+from model.inference.classifier import Classifier
 
 DRAWN_CLASSES = 12
 LISTED_CLASSES = 30
@@ -90,10 +92,17 @@ def show_suspects(suspects: Sequence[tuple[str, str, float]]) -> None:
         _print_table("Most likely misfiled", ["", "looks like", "confidence"], rows)
 
 
-def show_written(path: Path, report: Report | None) -> None:
+def show_written(path: Path, report: Report | None, warnings: Sequence[str] = ()) -> None:
     quoted = plain(shlex.quote(str(path)))
     if report:
         show_report(report)
     else:
         print(f"For /metrics, measure it with: tenfold evaluate DATA --model {quoted} --save")
-    print(f"Wrote {quoted}. Serve it with: tenfold serve --model {quoted}")
+    for warning in warnings:
+        print(f"Warning: {plain(warning)}")
+    print(f"Wrote {quoted}." if warnings else f"Wrote {quoted}. Serve it with: tenfold serve --model {quoted}")
+
+
+def show_speed(classifier: Classifier) -> None:
+    classifier.outputs([np.zeros((classifier.framing.height, classifier.framing.width, 3), np.uint8)])
+    print(f"It takes {classifier.seconds_a_picture * 1000:,.0f} ms a picture on one core of this machine.")

@@ -15,6 +15,15 @@ const MEANINGS = {
   residual: "The block's result is added to what went into it.",
   fullconnect: "Each score is a weighted sum of all the values before it.",
   merge: "The fine classes' probabilities are pooled into the model's own classes, and added to their scores.",
+  reject: "“None of them” gets a score, which is high when all the others are low.",
+  offset: "Each patch gets a pattern that says where in the picture it is.",
+  layer_norm: "Each patch's channels are shifted and scaled to a standard spread.",
+  mix: "Neighbouring channels are blended, so that no one of them stands out before rounding.",
+  project: "Each channel is a weighted sum of the same patch's channels.",
+  attend: "Each patch gathers from the patches that matter to it.",
+  gelu: "Negative values fade smoothly to zero.",
+  attention_pool: "The patches that matter most are gathered into one.",
+  unit_length: "The features are scaled to length 1, so that only their direction counts.",
   softmax: "The scores become probabilities that add up to 1.",
 };
 
@@ -25,7 +34,7 @@ function step(index) {
   $("layer").value = index;
   const place = $("layer").valueAsNumber;
   const { type, shape, time, depth, picture, values } = layers[place];
-  const scored = values !== null && place >= layers.length - 2;
+  const scored = values !== null && values.length - names.length <= 1 && place >= layers.length - 2;
   $("layer-title").textContent = `${place + 1} of ${layers.length}: ${type}${depth ? ", in a residual block" : ""}`;
   $("layer-facts").textContent = `Output ${shape.join(" × ")} · ${time.toFixed(2)} ms in NumPy`
     + (shape[0] > 64 && !scored ? " · first 64 channels shown" : "");

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from model.datasets.files import Entry
+from model.datasets.files import Entry, read_bytes
 from model.datasets.sample import Sample
-from model.errors import DataError, PictureError, one_line
+from model.errors import DataError, one_line
 from model.values import Array
 
 CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 BATCH = re.compile(r"(data_batch_\d|test_batch)(\.bin)?")
+TEST_BATCH = "test_batch"
 PLANES = (3, 32, 32)
 
 
@@ -87,13 +88,11 @@ def from_batch(name: str, data: bytes) -> Iterator[Sample]:
 
 
 def from_download(entries: Iterable[Entry], training: bool) -> Iterator[Sample]:
-    wanted, found = "data_batch" if training else "test_batch", False
+    wanted, found = "data_batch" if training else TEST_BATCH, False
     for entry in entries:
         if is_batch(entry.parts[-1]) and entry.parts[-1].startswith(wanted):
-            if isinstance(source := entry.source(), PictureError):
-                raise DataError(f"{entry.name}: {source}")
             found = True
-            yield from from_batch(entry.name, source() if callable(source) else bytes(source))
+            yield from from_batch(entry.name, read_bytes(entry))
     if not found:
         raise DataError(f"This copy of CIFAR-10 has no {wanted}. Name the batch files that you want instead.")
 

@@ -4,6 +4,7 @@ import errno
 import lzma
 import os
 import stat
+import struct
 import tarfile
 import zipfile
 import zlib
@@ -21,6 +22,8 @@ from model.images.formats import HEAD_BYTES, require_format
 CLUTTER = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "icon\r"}
 SORTED_RUN = 10_000  # a larger folder is sorted in runs, so that memory stays level
 SMALL_FILE_BYTES = 1 << 20
+UNREADABLE = "\ufffd"  # stands for a name's bytes that are not UTF-8
+UNICODE_PATH = 0x7075  # a zip entry's extra field
 UTF8_NAME = 0x800  # a zip entry's flag
 ARCHIVE_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
 
@@ -30,6 +33,10 @@ class Entry(NamedTuple):
     parts: tuple[str, ...]
     source: Callable[[], Source]
     """Call this before taking the next entry: a tar is read in one direction."""
+    path: str | None = None
+    """Where it is on disk, unless it is in an archive."""
+    is_folder: bool = False
+    """If so, the last of its `parts` is empty."""
 
     @property
     def folder(self) -> tuple[str, ...]:
@@ -41,7 +48,7 @@ def printable(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode(errors="replace")
 
 
-def _is_clutter(name: str) -> bool:
+def is_clutter(name: str) -> bool:
     return name.startswith(".") or name.lower() in CLUTTER
 
 
@@ -67,7 +74,20 @@ def _read_picture(file: IO[bytes], size: int) -> bytes:
 
 
 def file_entry(path: str, parts: tuple[str, ...] = ()) -> Entry:
-    return Entry(printable(path), parts, lambda: partial(read_file, path))
+    return Entry(printable(path), parts, lambda: partial(read_file, path), path)
+
+
+def _folder_entry(parts: tuple[str, ...]) -> Entry:
+    return Entry("/".join(parts), (*parts, ""), bytes, is_folder=True)
+
+
+def read_bytes(entry: Entry) -> bytes:
+    """Those of a file that is no picture."""
+    if entry.path is not None:
+        return Path(entry.path).read_bytes()
+    if not isinstance(source := entry.source(), bytes):
+        raise DataError(f"{entry.name}: {source}")
+    return source
 
 
 def _is_folder(child: os.DirEntry[str]) -> bool:
@@ -78,7 +98,7 @@ def _is_folder(child: os.DirEntry[str]) -> bool:
 
 
 def walk(folder: str, parts: tuple[str, ...] = (), above: frozenset[str] = frozenset()) -> Iterator[Entry]:
-    """Follows links, except those that lead back up."""
+    """Its files and folders. Follows links, except those that lead back up."""
     if (real := os.path.realpath(folder)) in above:
         return
     try:
@@ -87,10 +107,11 @@ def walk(folder: str, parts: tuple[str, ...] = (), above: frozenset[str] = froze
         failure = PictureError(f"Cannot read this folder: {error.strerror}.")
         yield Entry(printable(folder), (*parts, ""), lambda: failure)
         return
+    yield _folder_entry(parts)
     with listing:
         while run := sorted(islice(listing, SORTED_RUN), key=attrgetter("name")):
             for child in run:
-                if _is_clutter(child.name):
+                if is_clutter(child.name):
                     continue
                 if _is_folder(child):
                     yield from walk(child.path, (*parts, printable(child.name)), above | {real})
@@ -111,18 +132,27 @@ def _member(name: str, size: int, read: Callable[[], bytes]) -> Iterator[Entry]:
             raise DataError(f"The archive is damaged at {name} ({one_line(error)}). Fetch it again.") from None
 
     parts = tuple(part for part in name.replace("\\", "/").split("/") if part not in {"", "."})
-    if parts and not any(map(_is_clutter, parts)):
-        yield Entry("/".join(parts), parts, source)
+    if parts and not any(map(is_clutter, parts)):
+        yield _folder_entry(parts) if name.endswith(("/", "\\")) else Entry("/".join(parts), parts, source)
+
+
+def _zip_name(info: zipfile.ZipInfo) -> str:
+    """As the archive states it. Otherwise as UTF-8, which macOS writes without saying so."""
+    if info.flag_bits & UTF8_NAME:
+        return info.orig_filename
+    raw, extra = info.orig_filename.encode("cp437"), info.extra
+    while len(extra) >= 4:
+        kind, size = struct.unpack_from("<HH", extra)
+        field, extra = extra[4 : 4 + size], extra[4 + size :]
+        if kind == UNICODE_PATH and field[:5] == struct.pack("<BI", 1, zlib.crc32(raw)):
+            return field[5:].decode(errors="replace")
+    return raw.decode(errors="replace")
 
 
 def _zip_entries(path: Path) -> Iterator[Entry]:
     with zipfile.ZipFile(path) as archive:
         for info in archive.infolist():
-            # macOS writes UTF-8 names without saying so.
-            name = info.filename
-            name = name if info.flag_bits & UTF8_NAME else name.encode("cp437").decode(errors="replace")
-            if not name.endswith(("/", "\\")):
-                yield from _member(name, info.file_size, partial(archive.read, info))
+            yield from _member(_zip_name(info), info.file_size, partial(archive.read, info))
 
 
 def _tar_entries(path: Path) -> Iterator[Entry]:
@@ -134,15 +164,18 @@ def _tar_entries(path: Path) -> Iterator[Entry]:
     with tarfile.open(path, encoding="utf-8", errors="replace") as archive:
         while info := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]  # it would keep every header
-            if not info.isdir():
-                yield from _member(info.name, info.size, partial(read, info))
+            yield from _member(info.name + "/" * info.isdir(), info.size, partial(read, info))
         # tarfile takes a cut header for the end, so look for the blocks of zeros that mark a real one.
         archive.fileobj.seek(archive.offset)
         if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise EOFError("it is cut short")
 
 
-def entries(path: Path) -> Iterator[Entry]:
+def entries(path: Path, folders: bool = False) -> Iterator[Entry]:
+    return (entry for entry in _all_entries(path) if folders or not entry.is_folder)
+
+
+def _all_entries(path: Path) -> Iterator[Entry]:
     try:
         if path.is_dir():
             yield from walk(str(path))

@@ -22,6 +22,7 @@ from model.runtime.progress import Progress
 from model.values import Array
 
 Result = TypeVar("Result")
+Work = Callable[[list[Array]], Iterable[Array | PictureError]]
 
 BATCH_BYTES = 8 * MIB
 DECODING_BYTES = 2048 * MIB
@@ -109,19 +110,19 @@ class Reading:
         self.labels = {label for dataset in datasets for label in dataset.counts}
         self.unreadable = 0
 
-    def through(
-        self,
-        framing: Framing,
-        work: Callable[[list[Array]], Iterable[Array | PictureError]],
-        batch_size: int,
-        task: str,
-    ) -> Iterator[tuple[Sample, Array]]:
+    def through(self, framing: Framing, work: Work, batch_size: int, task: str) -> Iterator[tuple[Sample, Array]]:
+        """As `each`, but at least one must be readable."""
+        results = self.each(framing, work, batch_size, task)
+        if (first := next(results, None)) is None:
+            raise DataError(f"No picture in {self.title} could be read.")
+        return chain([first], results)
+
+    def each(self, framing: Framing, work: Work, batch_size: int, task: str) -> Iterator[tuple[Sample, Array]]:
         samples = chain.from_iterable(dataset.samples() for dataset in self.datasets)
         total = sum(dataset.counts.total() for dataset in self.datasets)
-        read = strays = 0
+        strays = 0
         for sample, result in self.progress.track(run_all(samples, framing, work, batch_size), task, total):
             if not isinstance(result, PictureError):
-                read += 1
                 yield sample, result
             elif is_stray(sample.name, result):
                 strays += 1
@@ -129,5 +130,3 @@ class Reading:
                 self.unreadable += 1
                 self.progress.note(f"Left out {sample.name}: {result}")
         note_strays(strays, self.progress)
-        if not read:
-            raise DataError(f"No picture in {self.title} could be read.")

@@ -16,6 +16,8 @@ class Sample(NamedTuple):
     name: str
     label: str
     source: Source
+    path: str | None = None
+    """Where it is on disk, if that matters to the reader."""
 
 
 def check_size(size: int) -> None:

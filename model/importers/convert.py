@@ -16,7 +16,7 @@ from model.file import writing
 from model.file.manifest import Card, Manifest
 from model.images.framing import Framing
 from model.importers import matlab, onnx_graph
-from model.importers.backbone import IMAGENET
+from model.importers.mobilenet import IMAGENET
 from model.inference.classifier import Classifier
 from model.labels import UNKNOWN, folded
 from model.network.layers import Normalize

@@ -1,12 +1,13 @@
 """SigLIP's two towers as layer lists, read straight from its weights file (Zhai et al., 2023)."""
 
 import math
+import string
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from safetensors import safe_open
-from tokenizers import Tokenizer
+from sentencepiece import SentencePieceProcessor
 
 from model.network.layers import Convolve, Layer, Normalize, Residual, forward
 from model.network.network import Network
@@ -15,14 +16,30 @@ from model.values import Array
 
 MARK = "vision_model.head.probe"  # a weight that only SigLIP has
 HEAD_WIDTH = 64
-END = "</s>"
+NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 PHRASES_AT_ONCE = 16
 
 Convert = Callable[[Project], list[Layer]]
 """Gets each large projection as it is read, so that the float weights are never all in memory."""
 
 
-class Siglip:
+class Vocabulary:
+    def __init__(self, file: Path) -> None:
+        self._pieces = SentencePieceProcessor(model_proto=file.read_bytes())
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self._pieces.encode(text.lower().translate(NO_PUNCTUATION)))
+
+    def can_spell(self, text: str) -> bool:
+        tokens = self._encode(text)
+        return bool(tokens) and not any(self._pieces.is_unknown(each) or self._pieces.is_byte(each) for each in tokens)
+
+    def tokens(self, text: str, length: int) -> list[int]:
+        tokens = self._encode(text)[: length - 1]
+        return tokens + [self._pieces.eos_id()] * (length - len(tokens))
+
+
+class Towers:
     def __init__(self, weights: Path) -> None:
         self._path = weights
         with safe_open(weights, "np") as file:
@@ -91,13 +108,10 @@ class Siglip:
         ]
         return Network(layers, patch * across, patch * across)
 
-    def embed_texts(self, texts: Sequence[str], tokenizer_file: Path) -> Iterator[Array]:
+    def embed_texts(self, texts: Sequence[str], vocabulary: Vocabulary) -> Iterator[Array]:
         """A vector of length 1 for each. It is that of the last token, once the text is padded to full length."""
         positions = self._array("text_model.embeddings.position_embedding.weight")
-        tokenizer = Tokenizer.from_file(str(tokenizer_file))
-        tokenizer.enable_truncation(len(positions))
-        tokenizer.enable_padding(length=len(positions), pad_id=tokenizer.token_to_id(END), pad_token=END)
-        tokens = np.array([tokenizer.encode(text).ids for text in texts])
+        tokens = np.array([vocabulary.tokens(text, len(positions)) for text in texts])
         used, places = np.unique(tokens, return_inverse=True)
         words = self._array("text_model.embeddings.token_embedding.weight")[used]
         encoder = list(self._encoder("text_model", lambda layer: [layer]))

@@ -1,6 +1,7 @@
 """Which parts of a picture an answer depends on, found by covering each in turn. Works for any model."""
 
 import io
+import math
 import threading
 from itertools import product
 
@@ -14,7 +15,8 @@ from model.inference.classifier import Classifier
 from model.values import Array
 
 PATCH_SHARE = 0.3
-POSITIONS = 12  # along each side
+MOST_POSITIONS, FEWEST_POSITIONS = 12, 3  # along each side
+SECONDS = 3.5  # a slow model gets fewer positions, to stay within this
 FAINTEST_PEAK = 1.0  # in log-odds; a map of smaller changes is not stretched to look important
 PREVIEW_SIDE = 448
 PREVIEW = Framing(height=256, width=256)  # how finely to decode for it
@@ -39,25 +41,30 @@ def _log_odds(classifier: Classifier, batch: Array, target: int) -> Array:
     return np.asarray(np.log(outputs[:, target] / np.delete(outputs, target, axis=1).sum(axis=1)))
 
 
+def _spans(side: int, positions: int) -> list[slice]:
+    """Patches overhang the edges, so that a pixel there is covered about as often as any other."""
+    patch = max(round(side * max(PATCH_SHARE, 2 / (positions + 1))), 1)
+    overhang = patch / 2 * (positions - FEWEST_POSITIONS) / (MOST_POSITIONS - FEWEST_POSITIONS)
+    starts = np.linspace(-overhang, side - patch + overhang, positions).round().astype(int)
+    return [slice(max(start, 0), start + patch) for start in starts]
+
+
 def heat_map(classifier: Classifier, pixels: Array, target: int, stop: threading.Event) -> Array:
     """For each pixel, from 0 to 1: how much the class loses, on average, when a patch covers it.
 
     Once `stop` is set, it returns what it has so far.
     """
-    spans = []
-    for side in pixels.shape[:2]:
-        patch = max(round(side * PATCH_SHARE), 1)
-        # Patches overhang the edges, so that a pixel there is covered about as often as any other.
-        starts = np.linspace(-patch / 2, side - patch / 2, POSITIONS).round().astype(int)
-        spans.append([slice(max(start, 0), start + patch) for start in starts])
-    patches = list(product(*spans))
-    cover = np.median(pixels[::4, ::4].reshape(-1, 3), axis=0).astype(np.uint8)  # the picture's own background
     baseline = _log_odds(classifier, pixels[None], target)[0]
+    affordable = math.isqrt(int(SECONDS / max(classifier.seconds_a_picture, 1e-6)))
+    positions = min(max(affordable, FEWEST_POSITIONS), MOST_POSITIONS)
+    patches = list(product(*(_spans(side, positions) for side in pixels.shape[:2])))
+    batch_size = max(min(classifier.batch_size, int(affordable**2 / SECONDS / 10)), 1)  # to hear `stop` soon
+    cover = np.median(pixels[::4, ::4].reshape(-1, 3), axis=0).astype(np.uint8)  # the picture's own background
     total, count = np.zeros(pixels.shape[:2]), np.full(pixels.shape[:2], 1e-9)
-    for start in range(0, len(patches), classifier.batch_size):
+    for start in range(0, len(patches), batch_size):
         if stop.is_set():
             break
-        group = patches[start : start + classifier.batch_size]
+        group = patches[start : start + batch_size]
         batch = np.repeat(pixels[None], len(group), axis=0)
         for covered, area in zip(batch, group, strict=True):
             covered[area] = cover
@@ -71,7 +78,7 @@ def heat_map(classifier: Classifier, pixels: Array, target: int, stop: threading
 def overlay(picture: Image.Image, heat: Array, framing: Framing) -> bytes:
     """A PNG. Where the model crops, the part that it never sees stays cold."""
     left, top, right, bottom = map(round, framing.seen(picture.size))
-    coarse = Image.fromarray((heat * 255).astype(np.uint8)).resize((2 * POSITIONS,) * 2, Image.Resampling.BOX)
+    coarse = Image.fromarray((heat * 255).astype(np.uint8)).resize((2 * MOST_POSITIONS,) * 2, Image.Resampling.BOX)
     levels = Image.new("L", picture.size)
     levels.paste(coarse.resize((max(right - left, 1), max(bottom - top, 1))), (left, top))
     stops = np.linspace(0, 255, len(HEAT_COLOURS))

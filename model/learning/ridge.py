@@ -9,7 +9,6 @@ from scipy import linalg
 
 from model.values import Array
 
-PENALTY = 2.0  # times the features' mean squared length
 PART = 2048  # pictures summed at once
 
 
@@ -19,13 +18,12 @@ class Ridge:
     `features` is `pictures x views x width`. A truth of `classes` stands for none of them.
     """
 
-    def __init__(self, features: Array, truth: Array, classes: int) -> None:
+    def __init__(self, features: Array, truth: Array, classes: int, penalty: float) -> None:
         self.features, self.truth, self.classes = features, truth, classes
         balance = 1 / np.bincount(truth)[truth]  # every class counts alike, whatever its size
         self._weights = balance / balance.mean()
         self._gram, self._sums = self._moments(np.arange(len(truth)))
-        mean_squared_length = np.trace(self._gram) / features[..., 0].size
-        self._gram += np.eye(len(self._gram)) * max(PENALTY * mean_squared_length, 1e-6)
+        self._gram += np.eye(len(self._gram)) * penalty * features.shape[1]
 
     def _moments(self, rows: Array) -> tuple[Array, Array]:
         width = self.features.shape[-1]
@@ -37,15 +35,15 @@ class Ridge:
             np.add.at(sums, self.truth[part], (scaled * root).sum(axis=1))
         return gram, sums[:-1]
 
-    def weights(self, without: Array) -> Array:
-        gram, sums = self._moments(without)
+    def weights(self, without: Array | None = None) -> Array:
+        gram, sums = (0, 0) if without is None else self._moments(without)
         factor = linalg.cho_factor(self._gram - gram)
         return np.asarray(linalg.cho_solve(factor, (self._sums - sums).T).T)
 
     def held_out(self, folds: Array) -> Array:
-        """Each picture's scores from a fit that left its fold out."""
-        scores = np.empty((len(folds), self.classes))
-        for fold in np.unique(folds):
+        """Each picture's scores from a fit that left its fold out. Those of fold -1 are never left out, and get 0."""
+        scores = np.zeros((len(folds), self.classes))
+        for fold in np.unique(folds[folds >= 0]):
             rows = np.flatnonzero(folds == fold)
             scores[rows] = self.features[rows, 0] @ self.weights(without=rows).T
         return scores

@@ -25,6 +25,7 @@ from model.network.layers import (
     MaxPool,
     Merge,
     Normalize,
+    Reject,
     Relu,
     Residual,
     Round,
@@ -91,6 +92,10 @@ class LayerGraph(TransformerGraph):
                 return self._full_connect(layer, x)
             case Merge():
                 return self._merge(layer, x)
+            case Reject():
+                evidence = self.node("ReduceLogSumExp", x, axes=[1])
+                lead = self.node("Mul", self.node("Sub", evidence, float(layer.bar)), float(layer.steepness))
+                return self.node("Concat", x, self.node("Sub", evidence, lead), axis=1)
             case Softmax():
                 return self.node("Softmax", x, axis=1)
             case Residual():

@@ -272,6 +272,25 @@ class Merge(Layer):
 
 
 @dataclass(frozen=True)
+class Reject(Layer):
+    """Appends a logit for "none of them", which wins when the others are all low.
+
+    With their log-sum-exp as the evidence, the log-odds of being one of them is `steepness * (evidence - bar)`.
+    """
+
+    type = "reject"
+    bar: float
+    steepness: float
+
+    def shape(self, incoming: Shape) -> Shape:
+        return (Softmax().shape(incoming)[0] + 1,)
+
+    def __call__(self, x: Array) -> Array:
+        evidence = np.logaddexp.reduce(x, axis=1, keepdims=True)
+        return np.concatenate([x, evidence - self.steepness * (evidence - self.bar)], axis=1)
+
+
+@dataclass(frozen=True)
 class Softmax(Layer):
     type = "softmax"
 

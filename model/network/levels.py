@@ -11,9 +11,10 @@ import numpy as np
 
 from model.network.layers import Convolve, FullConnect, Weighted
 from model.network.network import in_parts
+from model.network.transformer import Project
 from model.values import Array
 
-Kind = TypeVar("Kind", Convolve, FullConnect)
+Kind = TypeVar("Kind", Convolve, FullConnect, Project)
 
 # Within 64, no pair of products can saturate the 16-bit sums of a CPU that has AVX2 but no VNNI.
 MAX_LEVEL = 64

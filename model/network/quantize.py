@@ -7,9 +7,21 @@ import numpy as np
 
 from model.errors import ModelError
 from model.network.equalise import equalised
-from model.network.layers import Convolve, FullConnect, GlobalMaxPool, Layer, MaxPool, Normalize, Relu, Residual, Round
+from model.network.layers import (
+    Convolve,
+    FullConnect,
+    GlobalMaxPool,
+    Layer,
+    MaxPool,
+    Normalize,
+    Relu,
+    Residual,
+    Round,
+    Rounding,
+)
 from model.network.levels import to_levels
 from model.network.network import Network, in_parts
+from model.network.transformer import Project
 from model.values import Array
 
 OUTLIERS = 2e-5  # the share of values left outside each end of a range; plain min-max costs a point of accuracy
@@ -21,9 +33,13 @@ def unrounded(layers: Iterable[Layer]) -> list[Layer]:
     def plain(layer: Layer) -> Layer:
         if isinstance(layer, Residual):
             return Residual(tuple(unrounded(layer.layers)))
-        return replace(layer, weight=layer.kernel, step=None) if isinstance(layer, Convolve | FullConnect) else layer
+        return (
+            replace(layer, weight=layer.kernel, step=None)
+            if isinstance(layer, Convolve | FullConnect | Project)
+            else layer
+        )
 
-    return [plain(layer) for layer in layers if not isinstance(layer, Round)]
+    return [plain(layer) for layer in layers if not isinstance(layer, Rounding)]
 
 
 def on_pixel_grid(layers: Sequence[Layer]) -> list[Layer]:

@@ -3,13 +3,16 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from model.datasets import Dataset, Sample, class_names, label_indices, open_dataset
+from model.datasets import Dataset, Sample, class_names, label_indices, open_dataset, open_for_training
+from model.datasets.copies import without_copies
 from model.errors import DataError, ModelError, TenfoldError
 from model.labels import UNKNOWN, folded
+from model.runtime.progress import Progress
 from model.training.recipe import Recipe
 
 UNLABELLED = "unlabelled"
@@ -26,20 +29,34 @@ def _part(dataset: Dataset, title: str, chosen: dict[str, str], others: bool = F
     return Dataset(f"{dataset.name} ({title})", dataset.counts - counts if others else counts, samples)
 
 
-def _opened(key: str, path: Path, training: bool) -> Dataset:
+@contextmanager
+def _naming(key: str) -> Iterator[None]:
     try:
-        return open_dataset(path, training)
+        yield
     except TenfoldError as error:
         raise DataError(f"`{key}`: {error}") from None
+
+
+def _opened(recipe: Recipe, progress: Progress) -> tuple[dict[Path, Dataset], list[Dataset]]:
+    """The training sets, and the test sets: those of `evaluate`, or else the data's own test splits."""
+    splits = {}
+    for number, part in enumerate(recipe.data, 1):
+        if part.path not in splits:
+            with _naming(f"data[{number}].path"):
+                splits[part.path] = open_for_training(part.path, recipe.classes or (), progress)
+    with _naming("evaluate"):
+        tests = [open_dataset(path, recipe.classes or (), progress) for path in recipe.evaluate]
+    own_tests = [] if tests else [each.testing for each in splits.values() if each.testing]
+    distinct = without_copies([*(each.training for each in splits.values()), *own_tests], progress)
+    return dict(zip(splits, distinct, strict=False)), tests or distinct[len(splits) :]
 
 
 class Corpus:
     """Checks the data against the recipe without decoding any of it."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        keys = {part.path: f"data[{number}].path" for number, part in enumerate(recipe.data, 1)}
-        whole = {path: _opened(key, path, training=True) for path, key in keys.items()}
-        self.tests = [_opened("evaluate", path, training=False) for path in recipe.evaluate]
+    def __init__(self, recipe: Recipe, progress: Progress) -> None:
+        whole, self.tests = _opened(recipe, progress)
+        self._reports_on_holdout = not self.tests
         labels = {label for dataset in whole.values() for label in dataset.counts}
         unlabelled = {label for label in labels if folded(label) == UNLABELLED}
         self.classes = recipe.classes or class_names(labels - unlabelled)
@@ -72,7 +89,7 @@ class Corpus:
         return self._fingerprint.hexdigest()
 
     def _split(self, path: Path, dataset: Dataset, recipe: Recipe) -> None:
-        """Holds out a share of each class. With no `evaluate` data, half of those are kept for the report."""
+        """Holds out a share of each class. With no test data, half of those are kept for the report."""
         by_label = defaultdict[str, list[str]](list)
         for sample in dataset.samples():
             by_label[sample.label].append(sample.name)
@@ -86,6 +103,8 @@ class Corpus:
                 held += [(names[i], label) for i in random.permutation(len(names))[:count]]
         self.training[path] = _part(dataset, "training", dict(held), others=True)
         if held:
-            self.calibration.append(_part(dataset, "calibration", dict(held if recipe.evaluate else held[::2])))
-        if held and not recipe.evaluate:
+            self.calibration.append(
+                _part(dataset, "calibration", dict(held[::2] if self._reports_on_holdout else held))
+            )
+        if held and self._reports_on_holdout:
             self.tests.append(_part(dataset, "held out", dict(held[1::2])))

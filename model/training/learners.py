@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from model.errors import ModelError, one_line
 from model.file.layer_list import network_of
-from model.importers.backbone import IMAGENET
+from model.importers.mobilenet import IMAGENET
 from model.inference.classifier import Classifier
 from model.network.layers import Softmax
 from model.network.network import Network

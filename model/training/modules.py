@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -10,9 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from model.network import layers as kinds
+from model.network import transformer
 from model.network.layers import Layer, pair
 from model.network.levels import MAX_LEVEL, Kind
 from model.network.network import fold_batch_norm
+from model.training.functions import function_of
 from model.values import Array
 
 AMENDMENT_GAIN = 10  # logarithms have further to go than weights, at the same learning rate
@@ -62,7 +63,7 @@ class Normalize(Step):
 class Weighted(Step):
     """A layer with int8 levels trains a float kernel, rounded on the way forward only."""
 
-    def __init__(self, layer: kinds.Convolve | kinds.FullConnect) -> None:
+    def __init__(self, layer: kinds.Weighted) -> None:
         super().__init__()
         self.weight, self.bias = nn.Parameter(_tensor(layer.kernel)), nn.Parameter(_tensor(layer.bias))
         one_for_each_output = (-1, *[1] * (self.weight.dim() - 1))
@@ -114,6 +115,18 @@ class Convolve(Weighted):
         return fold_batch_norm(layer, {name: _array(tensor) for name, tensor in self.norm.state_dict().items()})
 
 
+class Project(Weighted):
+    def __init__(self, layer: transformer.Project) -> None:
+        super().__init__(layer)
+        self.layer = layer
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.conv2d(x, self.kernel()[..., None, None], self.bias)
+
+    def export(self) -> Layer:
+        return self.learnt(self.layer)
+
+
 class FullConnect(Weighted):
     def __init__(self, layer: kinds.FullConnect) -> None:
         super().__init__(layer)
@@ -159,26 +172,6 @@ class Residual(Step):
         return kinds.Residual(tuple(from_torch(self.body)))
 
 
-def _function(layer: Layer) -> Callable[[Tensor], Tensor]:
-    match layer:
-        case kinds.Relu():
-            return torch.relu
-        case kinds.LeakyRelu():
-            return partial(functional.leaky_relu, negative_slope=layer.slope)
-        case kinds.MaxPool() | kinds.AvgPool():
-            pool = functional.max_pool2d if isinstance(layer, kinds.MaxPool) else functional.avg_pool2d
-            return partial(pool, kernel_size=pair(layer.window), stride=pair(layer.stride))
-        case kinds.GlobalMaxPool():
-            return partial(torch.amax, dim=(2, 3), keepdim=True)
-        case kinds.GlobalAvgPool():
-            return partial(torch.mean, dim=(2, 3), keepdim=True)
-        case kinds.Softmax():
-            return partial(torch.softmax, dim=1)
-        case kinds.Round(step=step, zero=zero):
-            return lambda x: torch.fake_quantize_per_tensor_affine(x, step, zero, 0, 255)
-    raise NotImplementedError(layer.type)
-
-
 def _step(layer: Layer) -> Step:
     match layer:
         case kinds.Normalize():
@@ -187,11 +180,13 @@ def _step(layer: Layer) -> Step:
             return Convolve(layer)
         case kinds.FullConnect():
             return FullConnect(layer)
+        case transformer.Project():
+            return Project(layer)
         case kinds.Merge():
             return Merge(layer)
         case kinds.Residual():
             return Residual(layer)
-    return Fixed(layer, _function(layer))
+    return Fixed(layer, function_of(layer))
 
 
 def to_torch(layers: Iterable[Layer]) -> nn.Sequential:

@@ -9,11 +9,12 @@ import numpy as np
 
 from model.errors import ModelError
 from model.file.layer_list import network_of
-from model.importers.backbone import read_backbone
+from model.importers.mobilenet import read_mobilenet
 from model.inference.classifier import Classifier
 from model.network.layers import LAYER_TYPES, Convolve, FullConnect, Layer, Residual, Shape, Softmax, pair
 from model.network.network import Network
 from model.network.quantize import on_pixel_grid, unrounded
+from model.network.transformer import Project
 from model.runtime.progress import Progress
 from model.training.merge_head import fine_scores, with_merge_head
 from model.training.recipe import ConvolveSpec, FullConnectSpec, NetworkSection, Recipe, ResidualSpec, Spec
@@ -61,7 +62,7 @@ def _with_plain_head(network: Network, outputs: int) -> Network:
 def _trained(section: NetworkSection, progress: Progress) -> tuple[Network, list[str] | None]:
     """In float, with the names of its classes if it has any."""
     if section.backbone is not None:
-        return read_backbone(section.backbone, progress), None
+        return read_mobilenet(section.backbone, progress), None
     try:
         existing = Classifier.load(str(section.model))
         network = network_of(existing.file)
@@ -99,4 +100,6 @@ def starting_point(recipe: Recipe, classes: list[str], outputs: int, progress: P
         network, original = _from_trained(recipe, classes, outputs, progress)
     else:
         network, original = _from_scratch(recipe, recipe.network.layers, outputs)
+    if recipe.int8 and any(isinstance(layer, Project) for layer in network.layers):
+        raise ModelError("`int8` is for convolutional networks, and `network.model` is a transformer. Leave it out.")
     return Start(replace(network, layers=on_pixel_grid(network.layers)) if recipe.int8 else network, original)

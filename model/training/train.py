@@ -61,7 +61,7 @@ def _checkpoint(recipe: Recipe, corpus: Corpus, output: Path) -> Checkpoint:
 
 
 def train(recipe: Recipe, output: Path, overwrite: bool, device_name: str | None, progress: Progress) -> Report:
-    device, corpus = _device(device_name), Corpus(recipe)
+    device, corpus = _device(device_name), Corpus(recipe, progress)
     start = starting_point(recipe, corpus.classes, corpus.outputs, progress)
     manifest = _manifest(recipe, corpus, start.network.height)
     checkpoint = _checkpoint(recipe, corpus, output)

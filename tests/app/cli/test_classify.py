@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import pytest
 
+from model.datasets import open_dataset
 from tests.pictures import flat, write_files
 from tests.support import CAT, CAT_FILE, COFFEE, TENFOLD, environment, refusal, serve, tenfold
 
@@ -62,6 +63,31 @@ def test_a_camera_roll(tmp_path):
     )
     assert (done.returncode, done.stderr) == (0, "Passed over 4 file(s) that are not pictures.\n")
     assert [line.split()[0] for line in done.stdout.splitlines()[1:]] == ["cat", "unknown"]
+
+
+def test_sorting_copies_and_never_moves_replaces_or_undoes_a_correction(tmp_path, colour_model):
+    files = {"a/1.png": flat("red"), "b/1.png": flat("#e00"), "b/2.png": flat("blue"), "b/3.png": flat("grey")}
+    photos, sorted_ = write_files(tmp_path / "photos", files), tmp_path / "photos/sorted"
+    os.utime(photos / "a/1.png", (1000, 2000))
+    arguments = ["-m", colour_model(["../red", "green", "blue"]), "--sort-into", sorted_]
+
+    def contents():
+        return {str(file.relative_to(sorted_)): file.read_bytes() for file in sorted_.glob("*/*")}
+
+    tenfold("classify", photos, *arguments)
+    expected = dict(
+        zip(["%2E.%2Fred/1.png", "%2E.%2Fred/1 (2).png", "blue/2.png", "unknown/3.png"], files.values(), strict=True)
+    )
+    assert contents() == expected
+    assert (sorted_ / "%2E.%2Fred/1.png").stat().st_mtime == 2000
+    assert open_dataset(sorted_).counts == {"../red": 2, "blue": 1, "unknown": 1}
+
+    (sorted_ / "unknown/3.png").rename(sorted_ / "blue/3.png")
+    corrected = contents() | {"green/picture.png": flat("lime")}
+    done = tenfold("classify", photos, "-", *arguments, input=flat("lime"), encoding=None)
+    assert (contents(), len(done.stdout.splitlines())) == (corrected, 6)
+    assert b"Copied 1 picture(s)" in done.stderr and b"4 were there already" in done.stderr
+    assert all((photos / name).read_bytes() == data for name, data in files.items())
 
 
 def test_names_stay_text_in_a_spreadsheet(tmp_path, colour_model):

@@ -2,15 +2,17 @@ import io
 import os
 import pickle
 import shutil
+import struct
 import tarfile
 import tracemalloc
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from model.datasets import class_names, open_dataset
+from model.datasets import class_names, open_dataset, open_for_training
 from model.errors import DataError, PictureError
 from tests.pictures import write_files
 
@@ -44,19 +46,6 @@ def test_class_folders_however_they_are_packed(tmp_path, packing, wrapper):
     assert (open_dataset(path).name, open_dataset(path).counts.total()) == ("set", 4)
 
 
-@pytest.mark.parametrize(
-    ("names", "labels"),
-    [
-        (["train/cat/a", "train/dog/a", "Test/cat/a"], ["cat", "cat", "dog"]),
-        (["train/a", "test/a"], ["test", "train"]),
-        (["x/unknown/cups/a", "x/unknown/hats/a"], ["unknown", "unknown"]),
-        (["a", "b"], ["cat", "cat"]),
-    ],
-)
-def test_which_folder_is_the_class(tmp_path, names, labels):
-    assert [label for label, _ in labelled(write_files(tmp_path / "cat", dict.fromkeys(names, b"")))] == labels
-
-
 def test_a_stray_file_is_reported_and_a_looping_link_is_not_followed(tmp_path):
     write_files(tmp_path, {"notes.txt": b"", "cat/a": b"1"})
     (tmp_path / "cat/up").symlink_to(tmp_path)
@@ -71,6 +60,25 @@ def test_zips_from_windows_and_macos(tmp_path):
         archive.writestr("set\\tea\\b.png", b"2")
     (tmp_path / "a.zip").write_bytes((tmp_path / "a.zip").read_bytes().replace(b"cafXX", "café".encode()))
     assert labelled(tmp_path / "a.zip") == [("café", b"1"), ("tea", b"2")]
+
+
+@pytest.mark.parametrize("stated", [False, True])
+def test_names_in_a_code_page_are_read_only_if_the_archive_states_them(tmp_path, stated):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for stand_in, name in [("AA", "狗"), ("BB", "鸟")]:
+            info, field = (
+                zipfile.ZipInfo(f"{stand_in}/a"),
+                struct.pack("<BI", 1, zlib.crc32(f"{name}/a".encode("gbk"))) + f"{name}/a".encode(),
+            )
+            info.extra = struct.pack("<HH", 0x7075, len(field)) + field if stated else b""
+            archive.writestr(info, b"1")
+    data = (tmp_path / "a.zip").read_bytes()
+    (tmp_path / "a.zip").write_bytes(data.replace(b"AA/", "狗/".encode("gbk")).replace(b"BB/", "鸟/".encode("gbk")))
+    if stated:
+        assert labelled(tmp_path / "a.zip") == [("狗", b"1"), ("鸟", b"1")]
+    else:
+        with pytest.raises(DataError, match="not UTF-8, and its encoding is not stated"):
+            labelled(tmp_path / "a.zip")
 
 
 @pytest.mark.parametrize("packing", ["zip", "tar", "gztar"])
@@ -109,7 +117,7 @@ def test_cifar_downloads(tmp_path, name, data):
         cat, ship = open_dataset(path).samples()
         assert (cat.label, ship.label) == ("cat", "ship")
         assert_array_equal(ship.source[1, 2], PLANES[1, [34, 1024 + 34, 2048 + 34]])
-    assert open_dataset(folder, training=True).counts == {"cat": 2, "ship": 2}
+    assert [part.counts["cat"] for part in open_for_training(folder)] == [2, 1]
 
 
 def test_a_pickle_cannot_run_code(tmp_path):

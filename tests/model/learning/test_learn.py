@@ -1,25 +1,15 @@
+import json
+import re
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 from PIL import Image
 
-from model.errors import ModelError
-from model.importers import backbone
 from model.inference.classifier import Classifier
-from model.learning.calibration import fit_sharpness
-from model.learning.ridge import Ridge
+from model.learning.learn import learn, prepare
 from model.runtime.progress import Progress
-from tests.pictures import encode, photo, write_files
-from tests.support import COFFEE_FILE, environment, lacking, refusal, serve, tenfold
-
-
-@pytest.fixture(scope="module")
-def weights():
-    """The real backbone. Only CI insists on the download."""
-    try:
-        backbone.read_backbone(backbone.DEFAULT, Progress())
-    except ModelError as error:
-        lacking(f"the backbone: {error}")
+from tests.pictures import encode, example, photo, write_files
+from tests.support import CAT_FILE, COFFEE_FILE, environment, refusal, serve, tenfold
 
 
 def views(image, count, seed):
@@ -38,15 +28,16 @@ def filed(**classes):
 
 with Image.open(COFFEE_FILE) as opened:
     CUP = opened.resize((240, 160))
+FAST = ["--backbone", "fast"]
 STRIPES = Image.fromarray(np.uint8(np.indices((160, 240)).sum(axis=0) // 12 % 2 * 255))
 
 
 @pytest.mark.parametrize("with_unknown", [False, True])
-def test_from_a_folder_to_a_service(weights, tmp_path, with_unknown):
+def test_from_a_folder_to_a_service(tmp_path, with_unknown):
     files = filed(**{"Chelsea 猫": views(photo(), 14, 0), "cup": views(CUP, 8, 0)})
     files |= filed(unknown=views(Image.radial_gradient("L"), 6 * with_unknown, 0))
     files |= {"cup/misfiled.png": encode(photo()), "cup/notes.txt": b"hello"}
-    done = tenfold("learn", write_files(tmp_path / "photos", files), "-o", model := tmp_path / "mine.onnx")
+    done = tenfold("learn", write_files(tmp_path / "photos", files), "-o", model := tmp_path / "mine.onnx", *FAST)
     assert "Passed over 1 file" in done.stderr
     assert "misfiled.png" in next(line for line in done.stdout.splitlines() if ".png" in line)
     with serve(tmp_path, model=model) as server:
@@ -58,55 +49,100 @@ def test_from_a_folder_to_a_service(weights, tmp_path, with_unknown):
         assert server.post("/layers", content=encode(CUP)).json()["layers"][-1]["shape"] == [3]
 
 
-def test_a_seed_repeats_and_a_local_backbone_needs_no_hub(weights, tmp_path):
-    folder = write_files(tmp_path / "photos", filed(a=views(photo(), 2, 0), b=views(CUP, 2, 0)))
-    local = backbone._weights_file(backbone.DEFAULT, Progress()).parent
-    tenfold("learn", folder, "-o", tmp_path / "a.onnx", "--seed", 7)
-    tenfold(
-        "learn",
-        folder,
-        "-o",
-        tmp_path / "b.onnx",
-        "--seed",
-        7,
-        "--backbone",
-        local,
-        env=environment() | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)},
-    )
-    assert (
-        Classifier.load(str(tmp_path / "a.onnx")).file.digest == Classifier.load(str(tmp_path / "b.onnx")).file.digest
-    )
+def labels_of(model, *files):
+    lines = tenfold("classify", *files, "-m", model, "--format", "jsonl").stdout.splitlines()
+    return [json.loads(line)["label"] for line in lines]
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_very_few_photos_give_a_live_model_and_a_seed_repeats(tmp_path, count):
+    folder = write_files(tmp_path / "photos", filed(a=views(photo(), count, 0), b=views(CUP, count, 0)))
+    for name in ("one.onnx", "two.onnx"):
+        output = tenfold("learn", folder, "-o", tmp_path / name, "--seed", 7, *FAST).stdout
+    assert "Serve it" in output and re.search(r"takes \d+ ms a picture", output)
+    assert (tmp_path / "one.onnx").read_bytes() == (tmp_path / "two.onnx").read_bytes()
+    assert labels_of(tmp_path / "one.onnx", folder) == ["a"] * count + ["b"] * count
+
+
+def test_it_learns_from_the_training_split_and_reports_on_the_test_split(tmp_path):
+    cats, cups = list(views(photo(), 7, 0)), list(views(CUP, 7, 0))
+    files = filed(**{"seg_train/cat": cats[:4], "seg_train/cup": cups[:4], "eval/cat": cats[3:], "eval/cup": cups[5:]})
+    done = tenfold("learn", write_files(tmp_path / "set", files), "-o", model := tmp_path / "m.onnx", *FAST)
+    assert re.search("Training split .*: seg_train\nTest split .*: eval\n1 file.* copies", done.stderr)
+    file = Classifier.load(str(model)).file
+    assert file.evaluations["set/eval"].confusion_matrix == [[3, 0], [0, 2]]
+    assert file.manifest.card.data.startswith("8 pictures")
+
+
+def test_classes_that_are_the_same_are_called_so_although_copies_would_flatter_them(tmp_path):
+    one, other = list(views(photo(), 10, 0)), list(views(photo(), 10, 1))
+    folder = write_files(tmp_path / "photos", filed(a=one * 3, b=[*other * 3, one[0]]))
+    done = tenfold("learn", folder, "-o", tmp_path / "m.onnx", *FAST)
+    assert "38 file(s) are copies" in done.stderr and "one picture under several classes" in done.stderr
+    assert "cannot be told apart" in done.stdout and "Serve it" not in done.stdout
+
+
+def test_a_second_run_reads_only_the_new_pictures(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", str(tmp_path / "cache"))
+    folder, tasks = write_files(tmp_path / "photos", filed(a=views(photo(), 3, 0), b=views(CUP, 3, 0))), []
+
+    class Counting(Progress):
+        def track(self, items, task, total=None):
+            tasks.append((task, total))
+            return items
+
+    def run():
+        tasks.clear()
+        return learn(prepare([folder], {}, Progress()), "fast", 0, Counting())[0], list(tasks)
+
+    (first, first_tasks), (second, second_tasks) = run(), run()
+    assert (first_tasks, second_tasks, first == second) == ([("Reading", 6)], [], True)
+    (folder / "a/0.png").rename(folder / "b/moved.png")
+    (folder / "a/1.png").write_bytes(encode(photo()))
+    assert run()[1] == [("Reading", 1)]
+    (cache,) = (tmp_path / "cache").rglob("*.sqlite")
+    assert cache.stat().st_mode & 0o077 == 0
+    cache.write_bytes(b"damaged" * 1000)
+    assert run()[1] == [("Reading", 6)]
 
 
 def test_input_is_checked_before_any_download(tmp_path):
-    def learn(name, files, *more):
-        return refusal(
-            "learn",
-            write_files(tmp_path / name, files),
-            "-o",
-            tmp_path / "m.onnx",
-            "--backbone",
-            tmp_path,
-            *more,
-        )
+    def refused(*arguments):
+        offline = environment() | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)}
+        return refusal("learn", "-o", tmp_path / "m.onnx", *arguments, env=offline)
 
-    assert "1 class folder" in learn("one", filed(a=[b""] * 3))
-    assert "pictures of 'b'" in learn("thin", filed(a=[b""] * 3, b=[b""]))
-    assert "not MobileNetV4" in learn("fine", filed(a=[b""] * 3, b=[b""] * 3))
-    assert "Cannot write" in learn("fine", {}, "-o", tmp_path / "nowhere/m.onnx")
+    fine = write_files(tmp_path / "fine", filed(a=views(CUP, 1, 0), b=views(CUP, 1, 1)))
+    assert "--names" in refused()
+    assert "1 class folder" in refused(write_files(tmp_path / "one", filed(a=[b""] * 3)))
+    assert "Cannot write" in refused(fine, "-o", tmp_path / "nowhere/m.onnx")
+    assert "not MobileNetV4" in refused(fine, "--backbone", tmp_path)
+    assert "accurate, fast" in refused(fine, "--backbone", "quick")
+    assert "knows words" in refused("--names", "a, b", *FAST)
+    assert "picture of 'c'" in refused(fine, "--names", "a, b, c", *FAST)
 
 
-def test_a_held_out_score_owes_nothing_to_its_own_label():
-    random = np.random.default_rng(0)
-    features, truth, folds = random.normal(size=(12, 2, 30)), np.arange(12) % 2, np.arange(12) // 4
-    swapped = np.where(folds == 0, 1 - truth, truth)
-    first, second = (Ridge(features, labels, 2).held_out(folds) for labels in (truth, swapped))
-    assert_allclose(first[:4], second[:4], atol=1e-9)
-    assert not np.allclose(first[4:], second[4:])
+def test_the_loop_from_words_to_sorted_photos_to_a_better_model(siglip_folder, tmp_path):
+    (names := tmp_path / "names.txt").write_text("猫: cat\nthing/other: cup of coffee, horse\n", "utf-8")
+    words, better = tmp_path / "words.onnx", tmp_path / "better.onnx"
+    assert "only English" in refusal("learn", "--names", "猫, dog", "-o", words)
+    tenfold("learn", "--names", names, "-o", words)
+    assert words.stat().st_size < 110e6
+    examples = [CAT_FILE.with_stem(name) for name in ("cat", "coffee", "horse", "camera")]
+    tenfold("classify", *examples, "-m", words, "--sort-into", sorted_ := tmp_path / "sorted")
+    assert {file.stem: file.parent.name for file in sorted_.glob("*/*")} == {
+        "cat": "猫",
+        "coffee": "thing%2Fother",
+        "horse": "thing%2Fother",
+        "camera": "unknown",
+    }
 
-
-def test_calibration_recovers_a_known_temperature():
-    random = np.random.default_rng(0)
-    logits = random.normal(size=(5000, 4))
-    truth = (3 * logits + random.gumbel(size=logits.shape)).argmax(axis=1)
-    assert fit_sharpness(logits, truth) == pytest.approx(3, rel=0.05)
+    (sorted_ / "unknown").rename(sorted_ / "class_1")
+    names.write_text("猫: cat\nstripes: diagonal black and white stripes", "utf-8")
+    tenfold("learn", sorted_, "--names", names, "-o", better, "--backbone", siglip_folder)
+    with serve(tmp_path, model=better) as server:
+        pictures = [*views(photo(), 1, 0), *views(CUP, 1, 0), encode(example("camera")), encode(STRIPES)]
+        answers = [server.post("/classify", content=picture).json() for picture in pictures]
+        assert [answer["label"] for answer in answers] == ["猫", "thing/other", "class_1", "stripes"]
+        last = server.post("/layers", content=pictures[0]).json()["layers"][-1]["values"]
+        assert max(last[:-1]) == pytest.approx(answers[0]["confidence"], abs=1e-3)
+        assert server.post("/explain", content=pictures[1]).headers["x-label"] == "thing/other"

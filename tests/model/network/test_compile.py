@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from model.file.layer_list import network_of
 from model.network.layers import Residual, Round
 from model.network.quantize import quantize
-from tests.networks import compiled, networks
+from tests.networks import assert_same_but_for_rounding, compiled, networks, transformers
 
 
 @given(networks())
@@ -20,10 +20,16 @@ def test_float_graph_equals_numpy(case):
 def test_int8_graph_equals_numpy(case):
     network, pixels = case
     rounded = quantize(network, pixels)
-    gaps = np.abs(compiled(rounded).outputs(pixels) - rounded(pixels)).max(axis=1)
-    # A sum that lands half-way between two levels may round either way.
-    assert gaps.max() < 0.02
-    assert np.median(gaps) < 2e-3
+    assert_same_but_for_rounding(compiled(rounded).outputs(pixels), rounded(pixels))
+
+
+@given(transformers())
+def test_a_transformers_graph_equals_numpy_whatever_else_is_in_the_batch(case):
+    network, pixels = case
+    classifier = compiled(network)
+    assert_same_but_for_rounding(classifier.outputs(pixels), network(pixels))
+    assert_allclose(classifier.outputs(pixels[:1]), classifier.outputs(pixels)[:1], atol=1e-5)
+    assert_array_equal(network_of(classifier.file)(pixels), network(pixels))
 
 
 @given(networks())

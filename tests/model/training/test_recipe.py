@@ -66,12 +66,12 @@ def prepare(folder, text):
 )
 def test_a_mistake_is_named_with_its_key(tmp_path, old, new, named):
     with pytest.raises(TenfoldError, match=named):
-        corpus = Corpus(recipe := read_recipe(prepare(tmp_path, TINY.replace(old, new))))
+        corpus = Corpus(recipe := read_recipe(prepare(tmp_path, TINY.replace(old, new))), Progress())
         starting_point(recipe, corpus.classes, corpus.outputs, Progress())
 
 
 def test_training_calibration_and_report_share_no_picture(tmp_path):
-    corpus = Corpus(read_recipe(prepare(tmp_path, TINY)))
+    corpus = Corpus(read_recipe(prepare(tmp_path, TINY)), Progress())
     parts = [
         {s.name for s in part.samples()} for part in [*corpus.training.values(), *corpus.calibration, *corpus.tests]
     ]

@@ -16,7 +16,7 @@ from model.network.quantize import quantize
 from model.runtime.progress import Progress
 from model.training.recipe import read_recipe
 from tests.model.training.test_recipe import COLOURS, TINY, prepare
-from tests.networks import networks
+from tests.networks import assert_same_but_for_rounding, networks, transformers
 from tests.pictures import flat, tinted
 from tests.support import TENFOLD, refusal, running, tenfold, train_extra, wait_for
 
@@ -50,9 +50,15 @@ def test_pytorch_equals_numpy(case):
     network, pixels = case
     assert_allclose(to_torch(network.layers)(tensor(pixels)).detach(), network(pixels, np.float64), atol=1e-4)
     rounded = quantize(network, pixels)
-    gaps = np.abs(to_torch(rounded.layers)(tensor(pixels)).detach().numpy() - rounded(pixels)).max(axis=1)
-    assert gaps.max() < 0.02
-    assert np.median(gaps) < 2e-3
+    assert_same_but_for_rounding(to_torch(rounded.layers)(tensor(pixels)).detach().numpy(), rounded(pixels))
+
+
+@given(transformers())
+def test_pytorch_equals_numpy_for_a_transformer(case):
+    network, pixels = case
+    steps = to_torch(network.layers)
+    assert_same_but_for_rounding(steps(tensor(pixels)).detach().numpy(), network(pixels))
+    assert_allclose(replace(network, layers=from_torch(steps))(pixels), network(pixels), atol=1e-5)
 
 
 @given(networks())
@@ -161,9 +167,9 @@ def test_a_pasted_subject_is_small_and_whole():
 
 
 def test_a_transformer_teacher_is_tuned_first(tmp_path):
-    transformers = train_extra("transformers")
-    config = transformers.Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, image_size=28)
-    transformers.Dinov2Model(config).save_pretrained(tmp_path / "vit")
+    library = train_extra("transformers")
+    config = library.Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, image_size=28)
+    library.Dinov2Model(config).save_pretrained(tmp_path / "vit")
     teacher = '[teacher]\nhub = "vit"\nsize = 28\nlabel_weight = 0\ntuning = { steps = 100, learning_rate = 1e-3 }'
     assert trained(tmp_path, TINY + teacher).file.latest_evaluation.accuracy == 1
 

@@ -1,40 +1,24 @@
 """timm's MobileNetV4-Conv-S as a layer list, read straight from its weights file."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from model.errors import ModelError, one_line
+from model.importers.hub import weights_file
 from model.network.layers import Convolve, FullConnect, GlobalAvgPool, Layer, Normalize, Relu, Residual, Softmax
 from model.network.network import Network, fold_batch_norm
 from model.runtime.progress import Progress
 from model.values import Array
 
-DEFAULT = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
-WEIGHTS_FILE = "model.safetensors"
+NAME = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 IMAGENET = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 SIDE = 224
 HALVING_STAGES = 4  # each of the first four stages halves the picture in its first block
 # An inverted bottleneck's parts in order, and whether a ReLU follows. Either depthwise part may be absent.
 BOTTLENECK = {"dw_start": False, "pw_exp": True, "dw_mid": True, "pw_proj": False}
-
-
-def _weights_file(source: str, progress: Progress) -> Path:
-    if Path(source).exists():
-        return Path(source) / WEIGHTS_FILE if Path(source).is_dir() else Path(source)
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        if isinstance(cached := try_to_load_from_cache(source, WEIGHTS_FILE), str):
-            return Path(cached)
-        progress.note(f"Downloading {source} from huggingface.co, once. No picture is sent anywhere.")
-        return Path(hf_hub_download(source, WEIGHTS_FILE))
-    except Exception as error:  # the hub's, its HTTP client's and the file system's
-        remedy = f"Check the name and the connection, or give a folder that holds its {WEIGHTS_FILE}."
-        raise ModelError(f"Cannot get the backbone {source} ({one_line(error)}). {remedy}") from None
 
 
 def _layers(weights: dict[str, Array]) -> list[Layer]:
@@ -70,13 +54,13 @@ def _layers(weights: dict[str, Array]) -> list[Layer]:
     return layers
 
 
-def read_backbone(source: str, progress: Progress) -> Network:
+def read_mobilenet(source: str, progress: Progress) -> Network:
     """Its body gives 1,280 features, and its head, if the file has one, the classes that it was trained on.
 
     `source` is a Hugging Face name, or a local folder or file.
     """
-    path = _weights_file(source, progress)
+    path = weights_file(source, progress)
     try:
         return Network(_layers(load_file(path)), SIDE, SIDE)
     except (OSError, SafetensorError, ModelError, KeyError, TypeError, ValueError) as error:
-        raise ModelError(f"{path} is not MobileNetV4-Conv-S ({one_line(error)}). Use {DEFAULT}.") from None
+        raise ModelError(f"{path} is not MobileNetV4-Conv-S ({one_line(error)}). Use {NAME}.") from None

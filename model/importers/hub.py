@@ -1,0 +1,36 @@
+"""Files from Hugging Face's hub, downloaded once."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from model.errors import ModelError, one_line
+from model.runtime.progress import Progress
+
+WEIGHTS_FILE = "model.safetensors"
+
+
+def download(name: str, files: Sequence[str], progress: Progress, revision: str | None = None) -> Path:
+    """The folder that holds them. If it holds them all already, the network is not used."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = [try_to_load_from_cache(name, file, revision=revision) for file in files]
+        if all(isinstance(path, str) for path in cached):
+            return Path(str(cached[0])).parent
+        plans = [hf_hub_download(name, file, revision=revision, dry_run=True) for file in files]
+        size = sum(plan.file_size or 0 for plan in plans if plan.will_download)
+        progress.note(
+            f"Downloading {name} from huggingface.co: {size / 1e6:,.0f} MB, once. No picture is sent anywhere."
+        )
+        paths = [hf_hub_download(name, file, revision=revision) for file in files]
+    except Exception as error:  # the hub's, its HTTP client's and the file system's
+        remedy = f"Check the name and the connection, or give a folder that holds its {' and '.join(files)}."
+        raise ModelError(f"Cannot get {name} ({one_line(error)}). {remedy}") from None
+    return Path(paths[0]).parent
+
+
+def weights_file(source: str, progress: Progress) -> Path:
+    """`source` is a local file or folder, or a name on the hub."""
+    if Path(source).is_file():
+        return Path(source)
+    return (Path(source) if Path(source).is_dir() else download(source, [WEIGHTS_FILE], progress)) / WEIGHTS_FILE
