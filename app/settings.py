@@ -27,7 +27,7 @@ Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
 class Settings(BaseSettings):
-    """`docs/api.md` describes each one."""
+    """`docs/settings.md` describes each one."""
 
     model_config = SettingsConfigDict(env_prefix="TENFOLD_", env_ignore_empty=True, frozen=True)
 
