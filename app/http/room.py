@@ -60,15 +60,19 @@ class Room:
         return amount
 
     def adjust(self, claim: Claim, amount: int) -> None:
+        self._held += self._counted(claim, claim.held + amount) - self._counted(claim, claim.held)
         claim.held += amount
-        self._held += amount
 
     def release(self, claim: Claim, amount: int) -> None:
         self.adjust(claim, -amount)
         self._wake()
 
+    def _counted(self, claim: Claim, amount: int) -> int:
+        """An upload larger than its ceiling is read alone in its rank, and still leaves the others their room."""
+        return min(amount, self._ceilings[claim.rank])
+
     def _fits(self, claim: Claim, held: int) -> bool:
-        others = held - claim.held
+        others = held - self._counted(claim, claim.held)
         return others == 0 or others + claim.size <= self._ceilings[claim.rank]
 
     async def _wait(self, claim: Claim) -> None:
@@ -88,7 +92,7 @@ class Room:
         expected, blocked = self._held, set[Rank]()
         for claim in sorted(self._waiting, key=attrgetter("number")):
             if self._fits(claim, expected) and (claim.held or claim.rank not in blocked):
-                expected += claim.size - claim.held
+                expected += self._counted(claim, claim.size) - self._counted(claim, claim.held)
                 if not self._waiting[claim].done():
                     self._waiting[claim].set_result(None)
             else:

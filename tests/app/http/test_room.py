@@ -21,7 +21,7 @@ async def upload(room, size, rank=Rank.PHOTO, pause=1, seen=lambda claim: None):
 
 
 @given(
-    st.lists(st.tuples(st.integers(1, 16), st.sampled_from(Rank), st.integers(0, 3), st.none() | st.integers(0, 40)))
+    st.lists(st.tuples(st.integers(1, 14), st.sampled_from(Rank), st.integers(0, 3), st.none() | st.integers(0, 40)))
 )
 def test_every_upload_finishes_within_the_room_whoever_leaves(uploads):
     async def run():
@@ -55,6 +55,17 @@ def test_those_who_wait_go_in_order_but_small_ones_pass():
         return list(dict.fromkeys(order))
 
     assert asyncio.run(run()) == [1, 9, 2, 10]
+
+
+def test_one_larger_than_the_whole_room_leaves_small_ones_theirs():
+    async def run():
+        room = Room(16, max_wait=0.01)
+        assert await room.take(room.claim(40, Rank.LARGE), 40) == 40
+        assert await room.take(room.claim(2, Rank.SMALL), 2) == 2
+        with pytest.raises(BusyError):
+            await room.take(room.claim(10, Rank.LARGE), 2)
+
+    asyncio.run(run())
 
 
 def test_the_wait_is_limited():

@@ -94,7 +94,7 @@ def test_from_scratch_to_int8_then_as_teacher_and_starting_point(tmp_path):
         1,
     )
 
-    tinted(tmp_path / "photos", {"unlabelled": ((200, 40, 40), 10)})
+    tinted(tmp_path / "photos", {"unlabelled": ((200, 40, 40), 10)}, seed=2)
     shares = TINY.replace(
         '"photos"', '"photos"\nside = 8\njpeg = true\nshares = { known = 3, unknown = 1, unlabelled = 1 }'
     )

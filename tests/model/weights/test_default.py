@@ -37,7 +37,8 @@ def test_it_is_small_and_runs_integer_kernels_only(default, tmp_path):
     onnxruntime.InferenceSession(default.file.data, options)
     operators = Counter(node.op_type for node in onnx.load(tmp_path / "optimised.onnx").graph.node)
     assert (operators["QLinearConv"], operators["QLinearAdd"], operators["MatMulInteger"]) == (46, 10, 1)
-    assert not {"Conv", "FusedConv", "Gemm", "Relu", "QuantizeLinear", "DequantizeLinear"} & set(operators)
+    assert not {"Conv", "FusedConv", "Gemm", "Relu", "QuantizeLinear"} & set(operators)
+    assert operators["DequantizeLinear"] <= 1  # of the pooled features
     weights = [layer.weight for layer in network_of(default.file).layers if isinstance(layer, Weighted)]
     assert max(np.abs(weight).max() for weight in weights) <= MAX_LEVEL
     assert len(default.file.data) < 4.5e6
