@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from model.datasets.text import decoded
 from model.errors import DataError, one_line
 from model.labels import folded
 
@@ -99,7 +100,7 @@ def _labels(header: Sequence[str], rows: Rows, others: list[int]) -> list[list[s
 def read_table(name: str, data: bytes, find: Callable[[str], Path | None]) -> list[Row]:
     """Empty if it is about something else than these pictures' labels."""
     try:
-        text = data.decode("utf-8-sig")
+        text = decoded(data)
         readings = list(_readings(name, text))
     except UnicodeDecodeError:
         raise DataError("it is not UTF-8 text. Save it as CSV UTF-8") from None

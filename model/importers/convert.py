@@ -1,119 +1,125 @@
-"""`tenfold import`: a MATLAB or ONNX file, with the user's options, to a model."""
+"""`tenfold import`: someone else's network, with the evidence about it, to a model."""
 
-import math
-from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
 
-import numpy as np
-from onnx import TensorProto
+import onnx
 from pydantic import ValidationError
 
-from model.datasets import cifar
+from model.datasets import Dataset, cifar
 from model.datasets.files import printable
 from model.errors import ModelError
 from model.file import writing
 from model.file.manifest import Card, Manifest
 from model.images.framing import Framing
-from model.importers import matlab, onnx_graph
-from model.importers.mobilenet import IMAGENET
+from model.importers import class_lists, matlab, onnx_output, trials
+from model.importers.onnx_input import Input, possible_inputs, taking_pixels
+from model.importers.onnx_int8 import make_weights_unsigned
+from model.importers.onnx_probe import probe
+from model.importers.options import Options
+from model.importers.scaling import CHOICES, USUAL, Scaling
+from model.importers.sources import open_source
+from model.importers.stated import Stated, first_of
 from model.inference.classifier import Classifier
 from model.labels import UNKNOWN, folded
-from model.network.layers import Normalize
 from model.runtime.progress import Progress
 
-
-class Options(NamedTuple):
-    classes: Path | None = None
-    size: int | None = None
-    mean: str | None = None
-    deviation: str | None = None
-    crop: float | None = None
-    filter: Literal["bicubic", "bilinear"] = "bicubic"
-    outputs: Literal["logits", "probabilities"] | None = None
+OpenData = Callable[[Sequence[str]], Sequence[Dataset]]
+"""Labelled pictures, once the classes are known. There may be none."""
 
 
-def _class_list(path: Path, outputs: int, progress: Progress) -> list[str]:
-    """A last line of "unknown" marks an output for none of the classes."""
-    try:
-        names = [name for line in path.read_text("utf-8-sig").splitlines() if (name := line.strip())]
-    except UnicodeDecodeError:
-        raise ModelError(f"{path} is not UTF-8 text. Save it as UTF-8") from None
-    if odd := [name for name in names if "\0" in name or "\t" in name]:
-        raise ModelError(f"{path} has a tab or NUL in {odd[0]!r}. Give one name a line, as UTF-8 text")
-    if len(names) != outputs:
-        raise ModelError(f"it has {outputs} outputs, but {path} names {len(names)}. Give one class a line")
-    seen, classes = Counter[str](), []
-    for name in names[:-1] if folded(names[-1]) == UNKNOWN else names:
-        seen[folded(name)] += 1
-        classes.append(name if seen[folded(name)] == 1 else f"{name} ({seen[folded(name)]})")
-        if classes[-1] != name:  # ImageNet has two cranes and two maillots
-            progress.note(f"{name!r} is repeated in {path}, so the later one is named {classes[-1]!r}.")
-    return classes
-
-
-def _numbers(option: str, text: str | None, default: tuple[float, ...], channels: int) -> tuple[float, ...]:
-    if text is None:
-        return default if channels == len(default) else (round(sum(default) / len(default), 3),)
-    try:
-        values = tuple(map(float, text.split(",")))
-    except ValueError:
-        values = ()
-    lowest = 0 if option == "mean" else math.ulp(0)
-    if len(values) not in {1, channels} or not all(lowest <= value <= 1 for value in values):
-        raise ModelError(f"--{option} needs 1 or {channels} numbers such as 0.25, for pixels from 0 to 1")
-    return values
-
-
-def _card(path: Path) -> Card:
-    return Card(summary=f"Imported from {printable(path.name)}.", licence="That of the original.")
+def _card(source: str) -> Card:
+    name = Path(source).resolve().name if Path(source).exists() else source
+    return Card(summary=f"Imported from {printable(name)}.", licence="That of the original.")
 
 
 def _from_matlab(path: Path, options: Options, progress: Progress) -> bytes:
     if options._replace(classes=None) != Options():
         raise ModelError("a .mat file fixes its own input and output, so only --classes applies")
     network = matlab.read_network(path)
-    classes = _class_list(options.classes, network.shape()[0], progress) if options.classes else list(cifar.CLASSES)
+    names = options.stated().names or list(cifar.CLASSES)
+    if len(names) != network.shape()[0] or UNKNOWN in map(folded, names[:-1]):
+        raise ModelError(f"it has {network.shape()[0]} outputs. Give --classes a name for each, with {UNKNOWN!r} last")
     framing = Framing(height=network.height, width=network.width)
-    return writing.from_network(network, Manifest(classes=classes, input=framing, card=_card(path)))
+    manifest = Manifest(classes=class_lists.classes_of(names, progress), input=framing, card=_card(str(path)))
+    return writing.from_network(network, manifest)
 
 
-def _from_onnx(path: Path, options: Options, progress: Progress) -> bytes:
-    proto = onnx_graph.parse(path.read_bytes())
-    source = onnx_graph.read_input(proto)
-    height, width = source.height or options.size, source.width or options.size
-    if not (height and width):
+def _layouts(proto: onnx.ModelProto, facts: Stated, options: Options) -> list[Input]:
+    """Each with its height and width."""
+    width, height = facts.size or (None, None)
+    layouts = [
+        each._replace(height=each.height or height, width=each.width or width) for each in possible_inputs(proto)
+    ]
+    likeliest = layouts[0]
+    if not (likeliest.height and likeliest.width):
         raise ModelError("it takes pictures of any size. Give --size, such as 224")
-    if options.size and (height, width) != (options.size,) * 2:
-        raise ModelError(f"it takes only {width}x{height} pictures. Leave out --size")
-    if not options.classes:
-        raise ModelError("ONNX files do not name their classes. Give --classes, a text file with one a line")
-    framing = Framing(height=height, width=width, crop=options.crop, filter=options.filter)
-    mean = _numbers("mean", options.mean, IMAGENET.mean, source.channels)
-    deviation = _numbers("deviation", options.deviation, IMAGENET.deviation, source.channels)
-    scaling = f"mean {list(mean)}, deviation {list(deviation)}"
-    if source.element == TensorProto.UINT8:
-        if options.mean or options.deviation:
-            raise ModelError("it takes uint8 pixels as they are. Leave out --mean and --deviation")
-        scaling = "uint8 pixels"
-
-    onnx_graph.take_pixels(proto, source, height, width, Normalize(mean, deviation))
-    trial = onnx_graph.try_out(proto, source.batch, height, width)
-    adds_up = trial.min() >= 0 and np.allclose(trial.sum(axis=1), 1, atol=5e-3)
-    outputs = options.outputs or ("probabilities" if adds_up else "logits")
-    onnx_graph.give_probabilities(proto, softmax=outputs == "logits")
-    classes = _class_list(options.classes, trial.shape[1], progress)
-    layout = "channels first" if source.channels_first else "channels last"
-    progress.note(f"Input: {width}x{height}, {layout}, {scaling}. Output: {outputs}.")
-    return writing.from_graph(proto, Manifest(classes=classes, input=framing, card=_card(path)))
+    if options.size and (likeliest.width, likeliest.height) != facts.size:
+        raise ModelError(f"it takes only {likeliest.width}x{likeliest.height} pictures. Leave out --size")
+    Framing(height=likeliest.height, width=likeliest.width)  # refuses a huge one before it is run
+    return layouts
 
 
-def convert(path: Path, options: Options, progress: Progress) -> Classifier:
+def _stated_scaling(source: Input, facts: Stated, options: Options) -> Scaling | None:
+    if source.element == onnx.TensorProto.UINT8:
+        if options.scaling or options.mean or options.deviation:
+            raise ModelError("it takes uint8 pixels as they are. Leave out --scaling, --mean and --deviation")
+        return USUAL["0to255"]
+    if facts.mean and facts.deviation:
+        return Scaling(facts.mean, facts.deviation)
+    if facts.mean or facts.deviation:
+        raise ModelError("--mean and --deviation are needed together")
+    return None
+
+
+def _names(facts: Stated) -> list[str]:
+    if not facts.names:
+        raise ModelError("nothing names its classes. Give --classes, a file with one a line")
+    return facts.names if len(facts.names) > 1 else [f"not {facts.names[0]}", facts.names[0]]
+
+
+def _from_onnx(source: str, options: Options, open_data: OpenData, progress: Progress) -> bytes:
+    given = options.stated()
+    proto, exported = open_source(source, progress)
+    facts = first_of([given, exported])
+    layouts = _layouts(proto, facts, options)
+    scaling, bgr = _stated_scaling(layouts[0], facts, options), bool(facts.bgr)
+    names = _names(facts)
+
+    make_weights_unsigned(proto)
+    layout, outputs = probe(proto, layouts, scaling or USUAL["imagenet"])
+    output = onnx_output.choose(outputs, len(names), options.output_name)
+    kind = facts.outputs or onnx_output.kind_of(proto, output, outputs[output])
+    onnx_output.give_probabilities(proto, output, outputs[output], kind, names, first_row=layout.alone)
+    framing = Framing(height=layout.height, width=layout.width, crop=facts.crop, filter=facts.filter or "bicubic")
+    manifest = Manifest(classes=class_lists.classes_of(names, progress), input=framing, card=_card(source))
+
+    def build(scaling: Scaling, bgr: bool) -> bytes:
+        return writing.from_graph(taking_pixels(proto, layout, scaling, bgr), manifest)
+
+    if scaling is None:
+        if not (datasets := open_data(manifest.classes)):
+            raise ModelError(f"nothing states how its pixels are scaled. {CHOICES}")
+        orders = [False, True] if facts.bgr is None and layout.channels == 3 else [bgr]
+        scaling, bgr = trials.best_scaling(lambda *way: Classifier(build(*way), source), orders, datasets, progress)
+    order = "grey" if layout.channels == 1 else "BGR" if bgr else "RGB"
+    seen = f"crop {framing.crop:.3g}" if framing.crop else "squashed"
+    progress.note(f"Input: {framing.width}x{framing.height}, {seen}, {framing.filter}, {order}, {scaling}.")
+    progress.note(f"Output: {output!r}, {kind}, {len(manifest.classes):,} classes from {manifest.classes[0]!r}.")
+    if layout.alone:
+        progress.note("Pictures in one batch would affect each other, so each is run alone.")
+    return build(scaling, bgr)
+
+
+def convert(source: str, options: Options, progress: Progress, open_data: OpenData = lambda _: ()) -> Classifier:
+    """`source` is a file, a folder or a name on Hugging Face's hub."""
+    path = Path(source)
     try:
-        read = _from_matlab if path.suffix.lower() == ".mat" else _from_onnx
-        return Classifier(read(path, options, progress), path.stem)
+        if path.suffix.lower() == ".mat":
+            return Classifier(_from_matlab(path, options, progress), path.stem)
+        return Classifier(_from_onnx(source, options, open_data, progress), path.stem)
     except ValidationError as error:
         first = error.errors()[0]
-        raise ModelError(f"Cannot import {path}: its {first['loc'][0]}: {first['msg']}.") from None
+        raise ModelError(f"Cannot import {source}: its {first['loc'][0]}: {first['msg']}.") from None
     except ModelError as error:
-        raise ModelError(f"Cannot import {path}: {str(error).rstrip('.')}.") from None
+        raise ModelError(f"Cannot import {source}: {str(error).rstrip('.')}.") from None

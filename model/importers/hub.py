@@ -29,6 +29,17 @@ def download(name: str, files: Sequence[str], progress: Progress, revision: str 
     return Path(paths[0]).parent
 
 
+def download_matching(name: str, patterns: list[str], progress: Progress) -> Path:
+    """The folder that holds whichever of them it has. With no connection, it is the one downloaded before."""
+    from huggingface_hub import snapshot_download
+
+    progress.note(f"Looking for {name} on huggingface.co.")
+    try:
+        return Path(snapshot_download(name, allow_patterns=patterns))
+    except Exception as error:  # the hub's, its HTTP client's and the file system's
+        raise ModelError(f"there is no such file, and the hub does not give it ({one_line(error)})") from None
+
+
 def weights_file(source: str, progress: Progress) -> Path:
     """`source` is a local file or folder, or a name on the hub."""
     if Path(source).is_file():

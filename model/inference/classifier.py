@@ -28,7 +28,7 @@ class Classifier:
         self.batch_size = min(max(BATCH_PIXELS // (self.framing.height * self.framing.width), 1), MAX_BATCH)
         self.seconds_a_picture = 0.0
         """Processor time, in its latest run."""
-        self._session = Session(data)
+        self._session = Session(data, foreign=self.file.layer_list is None)
         self._warm_up()
 
     @classmethod

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from model.datasets.text import read_text
 from model.errors import DataError
 from model.labels import UNKNOWN, folded
 
@@ -31,10 +32,7 @@ def _from_lines(lines: list[str], file: Path) -> list[tuple[str, list[str]]]:
 def read_names(given: str) -> Names:
     """From names with commas between them, or from a file."""
     if os.path.isfile(given):  # noqa: PTH113 (`Path` raises for a long list)
-        try:
-            text = Path(given).read_text("utf-8-sig")
-        except UnicodeDecodeError:
-            raise DataError(f"{given} is not UTF-8 text. Save it as UTF-8.") from None
+        text = read_text(Path(given))
         entries = _from_lines([line for line in text.splitlines() if line.strip(EDGES)], Path(given))
     elif "," in given:
         entries = [(name, [name]) for name in _split(given)]

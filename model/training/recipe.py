@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from model.datasets.text import read_text
 from model.errors import ModelError
 from model.file.manifest import Card
 from model.images.framing import Side
@@ -212,12 +213,10 @@ def _key(location: tuple[int | str, ...], given: Any) -> str:
 
 def read_recipe(path: Path) -> Recipe:
     try:
-        given = tomllib.loads(path.read_text("utf-8-sig"))
+        given = tomllib.loads(read_text(path))
         return Recipe.model_validate(given, context=path.parent)
     except OSError as error:
         raise ModelError(f"Cannot read the recipe {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise ModelError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise ModelError(f"{path} is not valid TOML: {error}.") from None
     except ValidationError as error:

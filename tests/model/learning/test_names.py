@@ -34,7 +34,7 @@ def test_a_list_however_long():
     [
         (b"glass,jar\npaper,box", "name: phrase"),
         (b"a\tb\nc", "name: phrase"),
-        ("a\nb".encode("utf-16"), "UTF-8"),
+        ("é\nb".encode("cp1252"), "UTF-8"),
         (b"a\nUnknown", "cannot be one"),
     ],
 )

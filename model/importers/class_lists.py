@@ -1,0 +1,77 @@
+"""Class names in output order, from the forms that tools save them in."""
+
+import ast
+import json
+import re
+import warnings
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from model.datasets.text import read_text
+from model.errors import ModelError
+from model.labels import UNKNOWN, folded
+from model.runtime.progress import Progress
+
+NUMBERED = re.compile(r"(\d+)(?:\s*[:,]\s*|\.?\s+)(\S.*)")
+STRUCTURED = re.compile(r"""\s*(\{|\[\s*["'\d\[])""")
+SYNSET = re.compile(r"n\d{8}[\s,:]+(\S.*)")
+
+
+def _counts(numbers: list[int]) -> bool:
+    return numbers[0] in {0, 1} and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+
+
+def _from_lines(text: str) -> list[str]:
+    lines = [name for line in text.splitlines() if (name := line.strip())]
+    numbered = [match for line in lines if (match := NUMBERED.fullmatch(line))]
+    if lines and len(numbered) == len(lines) and _counts([int(match[1]) for match in numbered]):
+        lines = [match[2] for match in numbered]
+    synsets = [match[1] for line in lines if (match := SYNSET.fullmatch(line))]
+    return synsets if len(synsets) == len(lines) else lines
+
+
+def from_value(value: object) -> list[str]:
+    """From a list, a map of number to name or name to number, or a configuration with `id2label`."""
+    if isinstance(value, dict) and "id2label" in value:
+        value = value["id2label"]
+    if isinstance(value, dict) and value:
+        by_name = all(isinstance(each, int) for each in value.values())
+        pairs = [(str(each), key) if by_name else (str(key), each) for key, each in value.items()]
+        by_number = {int(number): name for number, name in pairs if number.isdecimal()}
+        if len(by_number) != len(value) or not _counts(sorted(by_number)):
+            raise ModelError("its map of classes does not number them 0, 1, 2 and so on")
+        value = [name for _, name in sorted(by_number.items())]
+    if isinstance(value, list | tuple):
+        names = [each[-1] if isinstance(each, list) and each else each for each in value]  # Keras's [synset, name]
+        if all(isinstance(name, str | int) for name in names):
+            return [str(name).strip() for name in names]
+    raise ModelError("its classes are not a list of names")
+
+
+def from_text(text: str) -> list[str]:
+    if not STRUCTURED.match(text):
+        return _from_lines(text)
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError), warnings.catch_warnings(action="ignore"):
+            return from_value(parse(text.strip()))
+    raise ModelError("its classes start as JSON, but are cut short or damaged")
+
+
+def read(path: Path) -> list[str]:
+    return from_text(read_text(path))
+
+
+def classes_of(names: list[str], progress: Progress) -> list[str]:
+    """Each one distinct, and without "unknown", which marks the output for none of the classes."""
+    if odd := [name for name in names if "\0" in name or "\t" in name]:
+        raise ModelError(f"the class {odd[0]!r} has a tab or NUL. Give one name a line")
+    seen, classes = Counter[str](), []
+    for name in names:
+        seen[folded(name)] += 1
+        classes.append(name if seen[folded(name)] == 1 else f"{name} ({seen[folded(name)]})")
+        if classes[-1] != name:  # ImageNet has two cranes and two maillots
+            progress.note(f"The class {name!r} is repeated, so the later one is named {classes[-1]!r}.")
+    if seen[UNKNOWN] > 1:
+        raise ModelError(f"only one class can be {UNKNOWN!r}. Rename the others")
+    return [name for name in classes if folded(name) != UNKNOWN]
