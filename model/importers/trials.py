@@ -17,6 +17,7 @@ from model.values import Array
 
 SAMPLE = 200
 LEAST_GAIN = 0.1  # of the way from chance to always right
+CLEAR_LEAD = 0.02
 Build = Callable[[Scaling, bool], Classifier]
 
 
@@ -38,11 +39,15 @@ def _sample(datasets: Sequence[Dataset], classifier: Classifier) -> tuple[list[A
 
 
 def _merit(classifier: Classifier, pixels: list[Array], truth: Array) -> tuple[float, float]:
-    """The share named rightly, and the mean probability of the right class."""
+    """The share named rightly, and the geometric mean of the right class's probability.
+
+    A plain mean would favour too large a scale, which makes a network sure of everything.
+    """
     starts = range(0, len(pixels), classifier.batch_size)
     outputs = np.concatenate([classifier.outputs(pixels[at : at + classifier.batch_size]) for at in starts])
     known = np.nan_to_num(outputs[:, : len(classifier.classes)])
-    return float((known.argmax(axis=1) == truth).mean()), float(known[np.arange(len(truth)), truth].mean())
+    likelihood = np.log(known[np.arange(len(truth)), truth] + 1e-9).mean()
+    return float((known.argmax(axis=1) == truth).mean()), math.exp(likelihood)
 
 
 def best_scaling(
@@ -51,12 +56,15 @@ def best_scaling(
     """And whether it takes BGR. Prints the table."""
     pixels, truth = _sample(datasets, build(USUAL["0to1"], False))
     progress.note(f"Nothing states its scaling, so each is tried on {len(truth)} pictures.")
-    progress.note("  Scaling   Order  Right   Probability of the right class")
+    progress.note("  Scaling   Order  Right   Typical probability of the right class")
     merits = {}
     for name, bgr in product(USUAL, orders):
         right, probability = merits[name, bgr] = _merit(build(USUAL[name], bgr), pixels, truth)
         progress.note(f"  {name:<9} {'BGR' if bgr else 'RGB'}   {right:6.1%}  {probability:6.1%}")
-    name, bgr = max(merits, key=lambda trial: sum(merits[trial]))
+    best, second, *_ = sorted(merits, key=merits.__getitem__, reverse=True)
+    if merits[best][0] - merits[second][0] < CLEAR_LEAD:
+        progress.note("The best two are close. Check the choice against how it was trained, or give more pictures.")
+    name, bgr = best
     return USUAL[name], bgr
 
 

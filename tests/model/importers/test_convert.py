@@ -7,8 +7,13 @@ from numpy.testing import assert_allclose
 from onnx import TensorProto
 from scipy.special import expit, softmax
 
+from model.datasets import open_dataset
 from model.errors import ModelError
+from model.evaluation.evaluate import evaluate
+from model.importers.convert import convert
+from model.importers.options import Options
 from model.inference.scores import Scores
+from model.runtime.progress import Progress
 from tests.model.importers.foreign import COLOURS, PIXELS, foreign, with_output
 from tests.pictures import flat, tinted
 from tests.support import problem, serve, tenfold
@@ -142,3 +147,15 @@ def test_an_imported_model_is_served_explained_and_measured(tmp_path):
         assert server.get("/metrics").json()["confusion_matrix"] == [[3, 0, 0], [0, 0, 0], [0, 0, 2]]
         assert server.post("/explain", content=flat("lime", (30, 20))).headers["x-label"] == "green"
         assert "no layer list" in problem(server.post("/layers", content=flat("red")), 422)
+
+
+def test_the_trial_is_not_won_by_a_scale_that_is_sure_of_everything(tmp_path):
+    onnx.save(foreign(), tmp_path / "other.onnx")
+    (tmp_path / "classes.txt").write_text("red\ngreen\nblue\n")
+    colours = {"red": ((200, 0, 0), 9), "green": ((0, 200, 0), 9), "blue": ((200, 0, 0), 2)}  # blue is always wrong
+    tinted(tmp_path / "test", colours)
+    datasets = [open_dataset(tmp_path / "test", list(colours), Progress())]
+    options = Options(classes=tmp_path / "classes.txt")
+    classifier = convert(str(tmp_path / "other.onnx"), options, Progress(), lambda _: datasets)
+    assert evaluate(classifier, datasets, Progress()).accuracy == 0.9
+    assert classifier.outputs(PIXELS).max() < 0.999
