@@ -59,7 +59,9 @@ def from_text(text: str) -> list[str]:
 
 
 def read(path: Path) -> list[str]:
-    return from_text(read_text(path))
+    if not (names := from_text(read_text(path))):
+        raise ModelError(f"{path} is empty. Give one class a line")
+    return names
 
 
 def classes_of(names: list[str], progress: Progress) -> list[str]:

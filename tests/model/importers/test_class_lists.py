@@ -56,6 +56,7 @@ def test_a_repeated_name_gets_a_number():
         (b'[\n"a",\n"b"', "cut short"),
         (b"[1.5, null]", "not a list of names"),
         (b"caf\xe9\ntea", "UTF-8"),
+        (b" \n", "empty"),
         (b"a\tb\nc\td", "tab"),
         (b"unknown\na\nUnknown", "only one"),
     ],
