@@ -5,7 +5,8 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 RUN python3 -m venv /opt/tenfold
 WORKDIR /src
 COPY requirements/serve.txt ./
-RUN /opt/tenfold/bin/pip install --only-binary :all: -r serve.txt
+# pyvips is published only as source, and needs no compiler.
+RUN /opt/tenfold/bin/pip install --only-binary :all: --no-binary pyvips -r serve.txt
 COPY . .
 # pip compiles the bytecode of all that it installs.
 RUN /opt/tenfold/bin/pip install --no-deps . && /opt/tenfold/bin/pip uninstall -y pip
