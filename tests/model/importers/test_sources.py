@@ -12,6 +12,7 @@ from model.importers.convert import convert
 from model.importers.options import Options
 from model.runtime.progress import Progress
 from tests.model.importers.foreign import COLOURS, PIXELS, foreign
+from tests.support import train_extra
 
 PROCESSOR = {"size": 8, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
 LABELS = {"id2label": {0: "r", 1: "g", 2: "b"}}
@@ -67,8 +68,7 @@ def test_safetensors_without_the_extra_names_it(export, monkeypatch):
 
 
 def test_safetensors_are_exported_and_their_code_is_not_run(tmp_path):
-    pytest.importorskip("onnxscript")
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    torch, transformers, _ = map(train_extra, ["torch", "transformers", "onnxscript"])
     torch.manual_seed(0)
     config = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1], layer_type="basic", **LABELS)
     config.auto_map = {"AutoModelForImageClassification": "theirs.Network"}
