@@ -16,7 +16,7 @@ FROM ${BASE}
 RUN python3 -m compileall -q -x '/(test|site-packages|lib2to3)/' \
         "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
     && useradd --uid 10001 --home-dir /tmp --no-create-home tenfold \
-    && install -d -o tenfold /models
+    && install -d -o tenfold /models /feedback
 COPY --from=build /opt/tenfold /opt/tenfold
 # Huge pages spare large pictures most of their page faults.
 ENV PATH=/opt/tenfold/bin:$PATH HOME=/tmp TENFOLD_HOST=0.0.0.0 GLIBC_TUNABLES=glibc.malloc.hugetlb=1

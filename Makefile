@@ -1,19 +1,22 @@
 # Every target makes .venv from the pinned versions, and needs Python 3.11 to 3.14.
 PYTHON ?= python3
+JOBS ?= 2
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: install install-train serve test coverage lint benchmark pins
+.PHONY: install install-train install-clients serve test coverage lint benchmark pins
 
 install: .venv/serve.done
 
 install-train: .venv/train.done
 
+install-clients: .venv/clients.done
+
 serve: .venv/serve.done
 	$(BIN)/tenfold serve $(ARGS)
 
 test: .venv/dev.done
-	$(BIN)/python $(RUNNER) -m pytest $(ARGS)
+	$(BIN)/python $(RUNNER) -m pytest -n $(JOBS) $(ARGS)
 
 # Branch coverage, of the servers and commands that the tests start too.
 coverage: .venv/dev.done
@@ -36,6 +39,7 @@ COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header 
 pins:
 	$(COMPILE) pyproject.toml -o requirements/serve.txt
 	$(COMPILE) --group dev -c requirements/serve.txt -o requirements/dev.txt
+	$(COMPILE) --group clients -o requirements/clients.txt
 
 $(BIN)/python:
 	@$(PYTHON) requirements/check_host.py
@@ -47,4 +51,10 @@ $(BIN)/python:
 
 .venv/dev.done .venv/train.done: .venv/%.done: requirements/%.txt .venv/serve.done
 	$(PIP) -r $< -c requirements/serve.txt
+	touch $@
+
+# Triton's and KServe's clients, for the tests. KServe's needs Python 3.13 or older.
+.venv/clients.done: requirements/clients.txt | $(BIN)/python
+	$(PYTHON) -m venv --without-pip .venv/clients
+	$(BIN)/python -m pip --python .venv/clients install --quiet --disable-pip-version-check --no-compile -r $<
 	touch $@

@@ -1,39 +1,68 @@
 """Puts the application together. Any ASGI server runs it: `uvicorn --factory app.main:create_app`."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 
 from app import VERSION
 from app.http.endings import Endings
-from app.http.errors import add_handlers
+from app.http.errors import Problem, add_handlers
 from app.http.guard import Guard
 from app.http.logs import log_of, logger
 from app.http.observe import Observe
 from app.http.prometheus import Monitor
+from app.http.standing import FeedbackGauges, ModelGauges
 from app.http.uploads import Uploads
-from app.routes import classify, hugging_face, insight, metrics, models, pages, probes
-from app.routes.context import Context
+from app.routes import (
+    classify,
+    feedback,
+    hugging_face,
+    insight,
+    metrics,
+    models,
+    open_inference,
+    pages,
+    preview,
+    probes,
+)
+from app.routes.context import VERSION_HEADER, Context
 from app.routes.openapi import complete_schema
+from app.service.feedback.sampler import Sampler
+from app.service.feedback.service import Feedback
 from app.service.inference import Inference
 from app.service.insight import Insight
 from app.service.registry import Registry
 from app.service.scheduler import Scheduler
+from app.service.swaps import Swaps
+from app.service.watcher import Watcher
 from app.settings import Settings, read_settings
 from model.runtime.memory import MIB, spare_memory
 
-ROUTERS = [module.router for module in (classify, metrics, insight, models, hugging_face, probes, pages)]
-EXPOSED_HEADERS = ["X-Request-ID", "Retry-After", "ETag", "X-Label"]
+ROUTERS = [
+    module.router
+    for module in (classify, metrics, insight, preview, models, hugging_face, open_inference, feedback, probes, pages)
+]
+ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
+EXPOSED_HEADERS = [
+    "X-Request-ID",
+    "Retry-After",
+    "ETag",
+    "X-Label",
+    "X-Size",
+    VERSION_HEADER,
+    "Inference-Header-Content-Length",
+]
 
 
 def _middleware(settings: Settings, monitor: Monitor) -> list[Middleware]:
     """Outermost first."""
     log = log_of(settings.log_format)
     log.on_drop = monitor.dropped_log_line
-    paths = frozenset(getattr(route, "path", "") for router in ROUTERS for route in router.routes)
+    paths = frozenset(route.path for route in ROUTES)
     stack = [Middleware(Observe, monitor, log if settings.access_log else None, paths)]
     if origins := [origin.rstrip("/") for origin in settings.cors_origins]:
         stack.append(Middleware(CORSMiddleware, origins, ["GET", "POST"], ["*"], expose_headers=EXPOSED_HEADERS))
@@ -51,23 +80,40 @@ def _announce(registry: Registry, settings: Settings) -> None:
     for model in registry:
         if model.classifier.file.stale:
             logger.warning("The weights of %s have changed since it was evaluated", model.name)
+        elif not model.classifier.file.intact:
+            logger.warning("The weights of %s have changed since Tenfold wrote it", model.name)
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
+def _context(settings: Settings, registry: Registry, scheduler: Scheduler, monitor: Monitor) -> Context:
+    inference, stored = Inference(scheduler), None
+    if settings.feedback:
+        stored = Feedback(settings.feedback, int(settings.feedback_mib * MIB), inference)
+        monitor.add(FeedbackGauges(stored))
+        if settings.keep:
+            inference = Inference(scheduler, Sampler(stored, settings.keep, monitor.sampled).offer)
+    return Context(registry, inference, Insight(inference, settings.max_wait), Uploads(settings), monitor, stored)
+
+
+def create_app(settings: Settings | None = None, watcher: Watcher | None = None) -> FastAPI:
     """Loads the models, so a bad one fails here. Without `settings`, they come from the environment."""
     settings = settings or read_settings()
-    registry = Registry.load(settings.model, settings.threshold)
+    watcher = watcher or Watcher(settings.model)
+    registry = Registry(watcher.first_load(), settings.threshold)
     settings = settings.within(spare_memory(settings.workers))
     monitor = Monitor(registry)
+    monitor.add(ModelGauges(registry, watcher))
     memory = settings.decode_memory_mib * MIB
     scheduler = Scheduler(settings.threads, memory, settings.max_pixels, settings.max_wait, monitor)
-    inference = Inference(scheduler)
-    context = Context(registry, inference, Insight(inference, settings.max_wait), Uploads(settings), monitor)
+    context = _context(settings, registry, scheduler, monitor)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with closing(scheduler), closing(context.insight):
+        with closing(scheduler), closing(context.insight), closing(watcher), ExitStack() as more:
             _announce(registry, settings)
+            watcher.start(Swaps(registry, monitor.reloaded))
+            if context.feedback:
+                more.callback(context.feedback.close)
+                await context.feedback.freshen(registry, seconds=0)
             yield
 
     app = FastAPI(
@@ -82,9 +128,10 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.context = context
     app.state.monitor = monitor
-    add_handlers(app)
+    app.state.settings = settings
+    add_handlers(app, ROUTES)
     for router in ROUTERS:
         app.include_router(router)
     pages.mount_static(app)
-    complete_schema(app, needs_key=settings.api_key is not None)
+    complete_schema(app, needs_key=settings.api_key is not None, referred=[Problem, open_inference.InferenceRequest])
     return app

@@ -1,8 +1,11 @@
 """The server's settings: each is a `TENFOLD_*` variable, and the commonest are also `serve` options."""
 
+import ipaddress
+from functools import lru_cache
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from model.errors import TenfoldError
@@ -23,6 +26,19 @@ def _split(value: Any) -> Any:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
+@lru_cache(64)
+def ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    address = ip_address(host)
+    return address.is_loopback if address else host == "localhost" or host.endswith(".localhost")
+
+
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
@@ -38,6 +54,10 @@ class Settings(BaseSettings):
     workers: int = Field(1, ge=1)
     # Not divided among the workers: one of them may happen to accept most of the connections.
     threads: int = Field(default_factory=lambda: min(available_cores(), MAX_THREADS), ge=1)
+
+    feedback: Path | None = None
+    keep: Share = 0
+    feedback_mib: float = Field(10_240, gt=0)
 
     api_key: SecretStr | None = None
     cors_origins: Names = []
@@ -69,6 +89,16 @@ class Settings(BaseSettings):
     def _ignore_service_link(cls, value: Any) -> Any:
         """Kubernetes sets TENFOLD_PORT=tcp://... in the pods of a Service named tenfold."""
         return PORT if str(value).startswith("tcp://") else value
+
+    @model_validator(mode="after")
+    def _check_feedback(self) -> Self:
+        if self.keep and not self.feedback:
+            raise TenfoldError("--keep needs a folder to keep the pictures in. Add --feedback DIR.")
+        if self.feedback and not self.api_key and not is_loopback(self.host):
+            raise TenfoldError(
+                f"--feedback would show stored pictures to all who reach {self.host}. Set TENFOLD_API_KEY."
+            )
+        return self
 
     def within(self, spare_bytes: float) -> Self:
         """With the memory budgets that were left at their defaults shrunk to fit."""

@@ -15,3 +15,13 @@ groups:
         for: 10m
         annotations:
           summary: Requests are getting 503 ({{ $labels.reason }}). Add replicas.
+      - alert: TenfoldModelFileUnusable
+        expr: max by (model) (tenfold_model_file_unusable) > 0
+        for: 5m
+        annotations:
+          summary: The file of {{ $labels.model }} is missing or damaged, and a restart would not find it. See the log.
+      - alert: TenfoldNotKeeping
+        expr: sum by (model, outcome) (rate(tenfold_feedback_samples_total{outcome!="kept"}[30m])) > 0
+        for: 1h
+        annotations:
+          summary: Pictures for {{ $labels.model }} are not being kept for review ({{ $labels.outcome }}).

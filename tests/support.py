@@ -1,6 +1,7 @@
 """Real servers, the real command, and the places that tests share."""
 
 import http.client
+import json
 import os
 import re
 import shutil
@@ -150,3 +151,20 @@ def read_response(connection):
     response = http.client.HTTPResponse(connection)
     response.begin()
     return httpx.Response(response.status, headers=response.getheaders(), content=response.read())
+
+
+def with_clients(script, *arguments):
+    """What a script beside the tests prints, as JSON. It runs where Triton's and KServe's clients are installed."""
+    python = ROOT / ".venv/clients/bin/python"
+    if not python.exists():
+        lacking("Triton's and KServe's clients: make install-clients")
+    command = [python, "-I", ROOT / "tests/clients" / script, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=environment() | {"no_proxy": "*"})
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def put(data, path):
+    """As a careful user replaces a file: whole, by renaming."""
+    (draft := path.with_name(".draft")).write_bytes(data)
+    draft.replace(path)

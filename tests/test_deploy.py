@@ -14,7 +14,7 @@ import yaml
 
 from app.settings import read_settings
 from tests.pictures import encode, flat, photo
-from tests.support import CAT, ROOT, environment, free_port, problem, program, running, serve, wait_for
+from tests.support import CAT, ROOT, environment, free_port, problem, program, running, serve, wait_for, with_clients
 
 DEPLOY = ROOT / "deploy"
 COMPOSE_HOSTS = re.search(r"ALLOWED_HOSTS:-(.*)}", (DEPLOY / "service.yml").read_text())[1]
@@ -146,3 +146,10 @@ def test_the_health_check(server):
     for port, status in [(server.port, 0), (free_port(), 1)]:
         command = [sys.executable, "-I", "-m", "app.healthcheck"]
         assert subprocess.run(command, env=environment(port=port), capture_output=True).returncode == status
+
+
+def test_the_inference_service_fits_kserves_schema(server):
+    manifest = yaml.safe_load((DEPLOY / "kserve.yaml").read_text())
+    assert with_clients("kserve_schema.py", DEPLOY / "kserve.yaml") == manifest
+    (container,) = manifest["spec"]["predictor"]["containers"]
+    assert server.get(container["readinessProbe"]["httpGet"]["path"]).is_success

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from app.cli.options import Force, Model
-from model.errors import ModelError
+from app.cli.options import Force
+from model.errors import ModelError, TenfoldError
 
 
 def _check_not_built_in(path: Path) -> None:
@@ -19,9 +19,33 @@ def _check_not_built_in(path: Path) -> None:
         )
 
 
+def _compare(old: str, new: str, data: list[Path], json: bool) -> None:
+    from app.cli.reports import show_comparison
+    from app.cli.terminal import Terminal
+    from model.datasets import open_dataset
+    from model.evaluation.compare import compare
+    from model.inference.classifier import Classifier
+
+    first, second, terminal = Classifier.load(old), Classifier.load(new), Terminal()
+    datasets = [open_dataset(path, [*first.classes, *second.classes], terminal) for path in data]
+    comparison = compare(first, second, datasets, terminal)
+    if json:
+        print(comparison.model_dump_json())
+    else:
+        show_comparison(comparison)
+
+
 def evaluate(
     data: Annotated[list[Path], Argument(help="Class folders (a folder, zip or tar), or CIFAR-10.")],
-    model: Model = "default",
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "--model",
+            "-m",
+            help="A built-in or a .onnx file. Give an old and a new one to compare them.",
+            show_default="default",
+        ),
+    ] = None,
     json: Annotated[bool, Option("--json", help="Print what /metrics returns.")] = False,
     plots: Annotated[Path | None, Option(help="Write the plots into this folder.")] = None,
     save: Annotated[bool, Option("--save", help="Store the results in the model file, for /metrics.")] = False,
@@ -38,6 +62,13 @@ def evaluate(
     from model.inference.classifier import Classifier
     from model.runtime import files
 
+    model, *others = models or ["default"]
+    if others:
+        if len(others) > 1 or plots or save or output or name:
+            raise TenfoldError(
+                "A comparison takes two models, and no option but --json. Evaluate each to store results."
+            )
+        return _compare(model, others[0], data, json)
     classifier, source = Classifier.load(model), locate(model)
     in_place = output.resolve() == source.resolve() if output else save
     if in_place:
@@ -68,3 +99,4 @@ def evaluate(
             print(report.model_dump_json())
         else:
             show_report(report)
+    return None

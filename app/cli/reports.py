@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from app.cli.terminal import plain
+from model.evaluation.compare import Comparison, Difference
 from model.file.report import Report
 from model.inference.classifier import Classifier
 
@@ -84,6 +85,41 @@ def show_report(report: Report) -> None:
     _show_classes(report)
     _show_confusions(report)
     _show_thresholds(report)
+
+
+def _difference_row(name: str, measured: Difference) -> list[str]:
+    low, high = (f"{100 * end:+.1f}" for end in measured.interval)
+    shares = [_percent(measured.old), _percent(measured.new), f"{100 * measured.difference:+.1f}", f"{low} to {high}"]
+    return [name, f"{measured.pictures:,}", *shares, f"{measured.better:,}", f"{measured.worse:,}"]
+
+
+def _verdict(comparison: Comparison) -> str:
+    fair = comparison.right_on_unseen
+    if fair is None:
+        return "No verdict: there is no picture here that neither model was learnt from."
+    where = f"On the {fair.pictures:,} pictures that neither is known to have been learnt from"
+    if fair.interval[0] > 0 or fair.interval[1] < 0:
+        return f"{where}, the new model is {'better' if fair.difference > 0 else 'worse'}."
+    return f"{where}, the difference could be chance."
+
+
+def show_comparison(comparison: Comparison) -> None:
+    old, new = comparison.old, comparison.new
+    print(plain(f"Old: {old.name}, version {old.version}. New: {new.name}, version {new.version}."))
+    headings = ["", "pictures", "old", "new", "points", "95% interval", "better", "worse"]
+    measures = {
+        "Right label": comparison.right,
+        "The same, not learnt from": comparison.right_on_unseen if old.learnt_from or new.learnt_from else None,
+        "Right best guess": comparison.best_guess,
+    }
+    rows = [_difference_row(name, measured) for name, measured in measures.items() if measured]
+    _print_table(plain(comparison.dataset), headings, rows)
+    moved = sorted(comparison.classes.items(), key=lambda each: -abs(each[1].better - each[1].worse))[:LISTED_CLASSES]
+    _print_table("Right label, by class", headings, [_difference_row(*each) for each in moved])
+    for title, changes in [("Got worse", comparison.worse), ("Got better", comparison.better)]:
+        if rows := [[each.picture, each.truth, each.old, each.new] for each in changes[:LISTED_CONFUSIONS]]:
+            _print_table(f"{title} ({len(rows)} of {len(changes):,})", ["", "truth", "old", "new"], rows)
+    print(_verdict(comparison))
 
 
 def show_suspects(suspects: Sequence[tuple[str, str, float]]) -> None:

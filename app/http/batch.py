@@ -50,9 +50,7 @@ class Batch(Generic[Result]):
                 at_end()
                 return [(name, await _outcome(result)) for name, result in zip(self._names, self._results, strict=True)]
             finally:
-                for result in self._results:
-                    if not result.cancel() and not result.cancelled():
-                        result.exception()  # or asyncio would log it as never retrieved
+                drop(self._results)
 
     async def _read(self) -> None:
         async with aclosing(self._parts.pieces()) as pieces:
@@ -101,6 +99,13 @@ class Batch(Generic[Result]):
         """All but the files in work, and the one that is arriving."""
         if (spent := self._body.held - sum(self._running.values()) - self._parts.unfinished) > 0:
             self._body.release(spent)
+
+
+def drop(results: Sequence[asyncio.Future[Result]]) -> None:
+    """Stops whatever work is left."""
+    for result in results:
+        if not result.cancel() and not result.cancelled():
+            result.exception()  # or asyncio would log it as never retrieved
 
 
 async def _outcome(result: asyncio.Future[Result]) -> Result | PictureError:

@@ -1,4 +1,4 @@
-"""Every error as an RFC 9457 problem."""
+"""Every error as an RFC 9457 problem, except where the Open Inference Protocol has its own form."""
 
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
@@ -6,12 +6,13 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
 from app.http.logs import logger
-from app.service.errors import BusyError, NotFoundError, UnknownClassError
+from app.service.errors import BusyError, NotFoundError, StorageError, UnknownClassError
 from model import errors
 
 MEDIA_TYPE = "application/problem+json"
@@ -28,6 +29,7 @@ STATUSES: dict[type[Exception], int] = {
     UnknownClassError: 422,
     errors.NotANumberError: 500,
     BusyError: 503,
+    StorageError: 507,
 }
 ROUTING = {
     404: "There is no such route. POST a picture to /classify, or see /docs.",
@@ -57,6 +59,9 @@ class RefusalError(Exception):
     def response(self) -> Response:
         return Response(to_json(self.problem()), self.status, self.headers, MEDIA_TYPE)
 
+    def open_inference_response(self) -> Response:
+        return Response(to_json({"error": str(self)}), self.status, self.headers, "application/json")
+
 
 def invalid(mistakes: Sequence[Mapping[str, Any]]) -> RefusalError:
     """From pydantic's account of what the client sent."""
@@ -85,13 +90,22 @@ async def answer_error(request: Request, error: Exception) -> Response:
     refusal = as_refusal(error)
     if isinstance(error, BusyError):
         request.app.state.monitor.refused(error.reason)
-    elif refusal.status == 500:
+    elif refusal.status in {500, 507}:
         unforeseen = None if type(error) in STATUSES else error
         logger.error("Request %s failed: %s", request.state.id, errors.one_line(error), exc_info=unforeseen)
     errors.bare(error)
-    return refusal.response()
+    speaks_open_inference = f"{request.scope['path']}/".startswith("/v2/")
+    return refusal.open_inference_response() if speaks_open_inference else refusal.response()
 
 
-def add_handlers(app: FastAPI) -> None:
+def add_handlers(app: FastAPI, routes: Sequence[APIRoute]) -> None:
+    async def answer_wrong_method(request: Request, error: Exception) -> Response:
+        """Starlette's `Allow` has the methods of only the first route with that path."""
+        response = await answer_error(request, error)
+        if same_path := [route for route in routes if route.path_regex.match(request.scope["path"])]:
+            response.headers["Allow"] = ", ".join(sorted({name for route in same_path for name in route.methods or ()}))
+        return response
+
+    app.add_exception_handler(405, answer_wrong_method)
     for kind in (*STATUSES, RefusalError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, answer_error)

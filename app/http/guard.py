@@ -1,8 +1,6 @@
 """Middleware that decides who is served, before any of a body is read."""
 
 import hmac
-import ipaddress
-from functools import lru_cache
 
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -10,24 +8,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from app.http.errors import RefusalError, answer_error
 from app.http.extensions import CROWDED, is_marked
 from app.service.errors import BusyError
-from app.settings import Settings
+from app.settings import Settings, ip_address, is_loopback
 
-PROBES = {"/healthz", "/readyz"}
+PROBES = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
 PAGES = {"/", "/docs", "/openapi.json", "/favicon.ico"}
 STATIC = "/static/"
-
-
-@lru_cache(64)
-def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(host)
-    except ValueError:
-        return None
-
-
-def _is_loopback(host: str) -> bool:
-    address = _address(host)
-    return address.is_loopback if address else host == "localhost" or host.endswith(".localhost")
 
 
 def _host_name(header: str) -> str:
@@ -40,7 +25,7 @@ class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self.app = app
         self._key = settings.api_key.get_secret_value().encode() if settings.api_key else None
-        self._private = _is_loopback(settings.host)
+        self._private = is_loopback(settings.host)
         self._allowed_hosts = set(map(_host_name, settings.allowed_hosts))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -66,9 +51,27 @@ class Guard:
 
     def _check_host(self, scope: Scope, name: str) -> None:
         """Any web page can point its own name at 127.0.0.1 (DNS rebinding). It cannot do that with an address."""
-        if _address(name) or _is_loopback(name) or self._allowed_hosts & {name, "*"}:
+        if ip_address(name) or is_loopback(name) or self._allowed_hosts & {name, "*"}:
             return
         reached_at, _ = scope.get("server") or ("", 0)
-        if self._allowed_hosts or (self._private and _is_loopback(reached_at)):
+        if self._allowed_hosts or (self._private and is_loopback(reached_at)):
             remedy = "If a proxy sends it, add it to TENFOLD_ALLOWED_HOSTS, or set TENFOLD_API_KEY."
             raise RefusalError(421, f"This server does not answer for the Host {name[:100]!r}. {remedy}")
+
+
+def _from_another_origin(request: Request) -> bool:
+    """Browsers state it, except to plain HTTP on another machine. There they still name a page that would write."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in {"same-origin", "none"}
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+
+
+async def guard_pictures(request: Request) -> None:
+    """For the routes that store users' pictures, or show them. No setting opens these to other sites."""
+    if _from_another_origin(request):
+        raise RefusalError(403, "Feedback is not open to other sites' pages. Send it from your own server.")
+    reached_at, _ = request.scope.get("server") or ("", 0)
+    # Another ASGI server may listen where the settings do not say.
+    if request.app.state.settings.api_key is None and ip_address(reached_at) and not is_loopback(reached_at):
+        raise RefusalError(403, "Beyond this machine, feedback needs a key. Set TENFOLD_API_KEY.")

@@ -17,10 +17,12 @@ from prometheus_client import (
     generate_latest,
     multiprocess,
 )
+from prometheus_client.registry import Collector
 
-from app import VERSION
 from app.service.errors import Shortage
+from app.service.feedback.sampler import Fate
 from app.service.registry import Model
+from app.service.swaps import Outcome
 from model.inference.scores import Prediction
 from model.labels import UNKNOWN
 
@@ -49,9 +51,6 @@ class Monitor:
             self._registry = CollectorRegistry()
             multiprocess.MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
 
-        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
-            return Gauge(name, meaning, labels, "tenfold", registry=own, multiprocess_mode="livemax")
-
         def counter(name: str, meaning: str, *labels: str) -> Callable[..., Counter]:
             return cache(Counter(name, meaning, labels, "tenfold", registry=own).labels)
 
@@ -61,6 +60,8 @@ class Monitor:
         self._requests = counter("requests", "Requests answered.", "route", "status")
         self._predictions = counter("predictions", "Pictures classified.", "model", "label")
         self._refusals = counter("refusals", "Requests refused with 503, by what was full.", "reason")
+        self._reloads = counter("model_reloads", "Changes to a model's file, in each worker.", "model", "outcome")
+        self._samples = counter("feedback_samples", "Pictures that --keep drew.", "model", "outcome")
         self._latency = histogram("request_duration_seconds", "From headers to response.", "route", SECONDS)
         self._batch = histogram("batch_size", "Pictures in one inference.", "model", (1, 2, 4, 8, 16, 32, 64))
         self._queue_depth = Gauge(
@@ -68,16 +69,25 @@ class Monitor:
         )
 
         self.dropped_log_line = Counter("tenfold_log_lines_dropped", "While the log's reader lagged.", registry=own).inc
-        identity = gauge("model_info", "The loaded models.", "model", "digest", "version")
-        accuracy = gauge("model_accuracy_ratio", "Accuracy in the model's latest evaluation.", "model")
         for reason in get_args(Shortage):  # a series that starts at 0 shows its first increase
             self._refusals(reason)
         for model in models:
-            file = model.classifier.file
-            identity.labels(model.name, file.digest[:16], VERSION).set(1)
-            self._predictions(model.name, UNKNOWN)
-            if (report := file.latest_evaluation) and report.accuracy is not None:
-                accuracy.labels(model.name).set(report.accuracy)
+            self._start_series(model.name)
+
+    def _start_series(self, model: str) -> None:
+        self._predictions(model, UNKNOWN)
+        self._reloads(model, "loaded")
+        self._reloads(model, "failed")
+
+    def add(self, collector: Collector) -> None:
+        self._registry.register(collector)
+
+    def reloaded(self, model: str, outcome: Outcome) -> None:
+        self._start_series(model)
+        self._reloads(model, outcome).inc()
+
+    def sampled(self, model: str, fate: Fate) -> None:
+        self._samples(model, fate).inc()
 
     def refused(self, reason: Shortage) -> None:
         self._refusals(reason).inc()

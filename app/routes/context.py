@@ -1,5 +1,6 @@
 """What the routes share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,13 @@ from pydantic_core import to_json
 
 from app.http.prometheus import Monitor
 from app.http.uploads import Uploads
+from app.service.errors import NotFoundError
+from app.service.feedback.service import Feedback
 from app.service.inference import Inference
 from app.service.insight import Insight
 from app.service.registry import Registry
+
+VERSION_HEADER = "X-Model-Version"  # for the answers that have no place for it
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,12 @@ class Context:
     insight: Insight
     uploads: Uploads
     monitor: Monitor
+    feedback: Feedback | None
+
+    def require_feedback(self) -> Feedback:
+        if self.feedback is None:
+            raise NotFoundError("This server stores no pictures. To turn feedback on, start it with --feedback DIR.")
+        return self.feedback
 
 
 def context_of(request: Request) -> Context:
@@ -27,6 +38,6 @@ def context_of(request: Request) -> Context:
     return context
 
 
-def as_json(content: Any) -> Response:
+def as_json(content: Any, headers: Mapping[str, str] | None = None) -> Response:
     """Our own results are not validated again on the way out."""
-    return Response(to_json(content), media_type="application/json")
+    return Response(to_json(content), headers=headers, media_type="application/json")

@@ -1,21 +1,20 @@
 """Hugging Face's image-classification protocol."""
 
-import binascii
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from typing_extensions import TypedDict
 
-from app.http.errors import RefusalError, invalid
-from app.routes.context import as_json, context_of
+from app.http.encoded import check_json_size, from_base64
+from app.http.errors import invalid
+from app.routes.context import VERSION_HEADER, as_json, context_of
 from app.routes.openapi import documented, takes
 from app.routes.options import AnswerOptions
 from model.inference.scores import DIGITS, Prediction, ranked
 from model.labels import UNKNOWN
 
 router = APIRouter(tags=["models"], responses=documented())
-MAX_JSON_MARKS = 1000
 JSON_BODY = {
     "type": "object",
     "required": ["inputs"],
@@ -55,19 +54,12 @@ class Score(TypedDict):
 
 def unwrap(data: bytes) -> tuple[bytes, int | None]:
     """The picture and `top_k` of a JSON request."""
-    if data.count(b",") > MAX_JSON_MARKS:  # base64 has none, and each one costs the parser memory
-        raise RefusalError(413, "The JSON has too many values. Send only `inputs` and `parameters`.")
+    check_json_size(data, pictures=1)
     try:
         payload = Payload.model_validate_json(data)
     except ValidationError as error:
         raise invalid(error.errors()) from None
-    if payload.inputs.startswith(("http://", "https://")):
-        raise RefusalError(400, "`inputs` is a URL, and Tenfold never fetches one. Send the picture as base64.")
-    try:
-        picture = binascii.a2b_base64(payload.inputs.rpartition(";base64,")[2])
-    except ValueError:
-        raise RefusalError(422, "`inputs` is not base64. Encode the picture's bytes.") from None
-    return picture, payload.parameters.top_k if payload.parameters else None
+    return from_base64(payload.inputs, "inputs"), payload.parameters.top_k if payload.parameters else None
 
 
 def _scores(prediction: Prediction) -> list[Score]:
@@ -91,4 +83,4 @@ async def hugging_face(request: Request, name: str) -> Response:
         options = AnswerOptions.read(request, upload.fields)
         data, top_k = unwrap(upload.data) if upload.data[:64].lstrip().startswith(b"{") else (upload.data, None)
         prediction = await context.inference.classify(data, model, options.threshold, options.region)
-    return as_json(_scores(prediction)[:top_k][: options.top_k])
+    return as_json(_scores(prediction)[:top_k][: options.top_k], {VERSION_HEADER: model.version})

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from app.http.room import Rank
-from app.routes.context import as_json, context_of
+from app.routes.context import VERSION_HEADER, as_json, context_of
 from app.routes.openapi import PNG, documented, takes
 from app.routes.options import ModelOption, RegionOption
 from model.insight.layer_view import LayerViews
@@ -32,7 +32,7 @@ async def heat_map(request: Request) -> Response:
         options = ExplainOptions.read(request, upload.fields)
         model = context.models.get(options.model)
         png, label = await context.insight.heat_map(upload.data, model, options.label, options.region)
-    return Response(png, headers={"X-Label": quote(label)}, media_type="image/png")
+    return Response(png, headers={"X-Label": quote(label), VERSION_HEADER: model.version}, media_type="image/png")
 
 
 @router.post("/layers", response_model=LayerViews, openapi_extra=LayersOptions.documented() | takes())
@@ -43,4 +43,6 @@ async def layers(request: Request) -> Response:
     async with context.uploads.single(request, RANK) as upload:
         options = LayersOptions.read(request, upload.fields)
         model = context.models.get(options.model)
-        return as_json(await context.insight.layers(upload.data, model, options.region))
+        return as_json(
+            await context.insight.layers(upload.data, model, options.region), {VERSION_HEADER: model.version}
+        )

@@ -7,16 +7,24 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from app.http.accept import prefers_prometheus
-from app.routes.context import context_of
+from app.routes.context import VERSION_HEADER, context_of
 from app.routes.openapi import PNG, documented
 from app.routes.options import ModelOption
-from model.file.report import Plot, Report
+from app.service.feedback.layout import VERSION
+from app.service.feedback.scoring import FeedbackReport
+from app.service.registry import Evaluation
+from model.file.report import FEEDBACK_DATASETS, Plot, Report
 
 router = APIRouter(tags=["metrics"], responses={304: {"description": "Unchanged"}, **documented(401, 404, 422)})
 
 
 class EvaluationOptions(ModelOption):
-    dataset: str | None = Field(None, description="An evaluation's name. The default is the one saved last.")
+    dataset: str | None = Field(
+        None, description="An evaluation's name, `live` or `corrections`. The default is the one saved last."
+    )
+    version: str | None = Field(
+        None, pattern=f"^{VERSION.pattern}$", description="For feedback, an earlier version of the model."
+    )
 
 
 class MetricsOptions(EvaluationOptions):
@@ -27,16 +35,25 @@ class PlotOptions(EvaluationOptions):
     theme: Literal["light", "dark"] = "light"
 
 
-def _conditional(request: Request, content: bytes, media_type: str) -> Response:
-    tag = f'"{hashlib.sha256(content).hexdigest()[:32]}"'
-    headers = {"ETag": tag, "Vary": "Accept", "Cache-Control": "no-cache"}
+async def _evaluation(request: Request, options: EvaluationOptions) -> Evaluation:
+    context = context_of(request)
+    model = context.models.get(options.model)
+    if options.dataset in FEEDBACK_DATASETS and options.dataset not in model.classifier.file.evaluations:
+        return await context.require_feedback().evaluation(model, options.dataset, options.version)
+    model.check_version(options.version)
+    return model.evaluation(options.dataset)
+
+
+def _conditional(request: Request, content: bytes, version: str, media_type: str) -> Response:
+    tag = f'"{version}-{hashlib.sha256(content).hexdigest()[:20]}"'
+    headers = {"ETag": tag, "Vary": "Accept", "Cache-Control": "no-cache", VERSION_HEADER: version}
     held = {each.strip().removeprefix("W/") for each in request.headers.get("if-none-match", "").split(",")}
     return Response(None, 304, headers) if held & {tag, "*"} else Response(content, 200, headers, media_type)
 
 
 @router.get(
     "/metrics",
-    response_model=Report,
+    response_model=Report | FeedbackReport,
     responses={200: {"content": {"text/plain": {}}}},
     openapi_extra=MetricsOptions.documented(),
 )
@@ -44,14 +61,14 @@ async def metrics(request: Request) -> Response:
     """The model's cached evaluation; or the server's counters, when Accept ranks Prometheus's text above JSON."""
     options = MetricsOptions.read(request)
     context = context_of(request)
-    model = context.models.get(options.model)
+    context.models.get(options.model)
     if options.format == "prometheus" or (not options.format and prefers_prometheus(request.headers.get("accept", ""))):
+        if context.feedback:
+            await context.feedback.freshen(context.models)
         text, media_type = context.monitor.export()
         return Response(text, headers={"Vary": "Accept"}, media_type=media_type)
-    report = model.evaluation(options.dataset)
-    if report.dataset not in model.rendered:
-        model.rendered[report.dataset] = report.model_dump_json().encode()
-    return _conditional(request, model.rendered[report.dataset], "application/json")
+    evaluation = await _evaluation(request, options)
+    return _conditional(request, evaluation.json(), evaluation.version, "application/json")
 
 
 @router.get(
@@ -63,7 +80,6 @@ async def metrics(request: Request) -> Response:
 async def plots(request: Request, plot: Plot) -> Response:
     """The evaluation as a plot, drawn once."""
     options = PlotOptions.read(request)
-    context = context_of(request)
-    model = context.models.get(options.model)
-    png = await context.insight.plot(model, model.evaluation(options.dataset), plot, options.theme == "dark")
-    return _conditional(request, png, "image/png")
+    evaluation = await _evaluation(request, options)
+    png = await context_of(request).insight.plot(evaluation, plot, options.theme == "dark")
+    return _conditional(request, png, evaluation.version, "image/png")

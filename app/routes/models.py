@@ -1,5 +1,7 @@
 """`GET /models`."""
 
+from typing import Annotated
+
 from fastapi import APIRouter, Request
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -15,6 +17,7 @@ router = APIRouter(tags=["models"], responses=documented(401, 422))
 
 class Model(Manifest):
     name: str
+    version: str
     digest: str
     evaluated: bool = Field(description="Whether `/metrics` has results for it.")
     evaluations: list[str] = Field(description="Their names, for `/metrics?dataset=`. The last is the default.")
@@ -23,6 +26,9 @@ class Model(Manifest):
 
 class Models(TypedDict):
     models: list[Model]
+    feedback: Annotated[
+        bool, Field(description="Whether `/feedback` is on, with the evaluations `live` and `corrections`.")
+    ]
 
 
 def _listed(model: registry.Model) -> Model:
@@ -30,6 +36,7 @@ def _listed(model: registry.Model) -> Model:
     return Model(
         **dict(file.manifest, threshold=model.threshold),
         name=model.name,
+        version=model.version,
         digest=file.digest,
         evaluated=bool(file.evaluations),
         evaluations=list(file.evaluations),
@@ -41,4 +48,5 @@ def _listed(model: registry.Model) -> Model:
 async def models(request: Request) -> Models:
     """The loaded models. The first answers requests that name none."""
     Options.read(request)
-    return {"models": [_listed(model) for model in context_of(request).models]}
+    context = context_of(request)
+    return {"models": [_listed(model) for model in context.models], "feedback": context.feedback is not None}

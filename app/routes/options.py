@@ -22,9 +22,9 @@ from model.values import Share
 MISSPELT = 0.8  # how like an option's name a form field's must be, to be taken for a slip
 
 
-def _region(text: str) -> Region:
+def _region(text: object) -> Region:
     try:
-        region = Region(*map(int, text.split(",")))
+        region = Region(*map(int, str(text).split(",")))
     except (TypeError, ValueError):
         raise ValueError("give four whole numbers of pixels, as left,top,right,bottom") from None
     if min(region) < 0 or min(region.size) < 1:
@@ -66,11 +66,11 @@ class Options(BaseModel):
     def documented(cls) -> dict[str, Any]:
         """For a route's `openapi_extra`."""
         parameters = []
-        for name, schema in cls.model_json_schema()["properties"].items():
+        whole = cls.model_json_schema()
+        for name, schema in whole["properties"].items():
             kind = schema.get("anyOf", [schema])[0]  # without the null that stands for absent
-            parameters.append(
-                {"name": name, "in": "query", "description": schema.get("description", ""), "schema": kind}
-            )
+            parameter = {"name": name, "in": "query", "description": schema.get("description", ""), "schema": kind}
+            parameters.append(parameter | {"required": name in whole.get("required", [])})
         return {"parameters": parameters}
 
     @classmethod

@@ -14,6 +14,11 @@ class Status(TypedDict):
     status: str
 
 
+def check_ready(request: Request) -> None:
+    if is_marked(request.scope, DRAINING):
+        raise RefusalError(503, "The server is shutting down. Use another replica.", {"Retry-After": "1"})
+
+
 @router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", openapi_extra={"security": []})
 async def alive() -> Status:
@@ -25,6 +30,5 @@ async def alive() -> Status:
 @router.get("/readyz", responses=documented(503), openapi_extra={"security": []})
 async def ready(request: Request) -> Status:
     """The models are warm (the port opens only after that), and the server is not shutting down."""
-    if is_marked(request.scope, DRAINING):
-        raise RefusalError(503, "The server is shutting down. Use another replica.", {"Retry-After": "1"})
+    check_ready(request)
     return {"status": "ready"}

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import tempfile
+from contextlib import closing
 from functools import partial
 
 import uvicorn
@@ -16,27 +17,44 @@ from app.http.prometheus import SHARED_FOLDER
 from app.main import create_app
 from app.server import host
 from app.server.connection import Connection, Limits
-from app.service.registry import Registry
+from app.service.feedback.store import prepare
+from app.service.watcher import Held, Listener, Watcher
 from app.settings import Settings
 
 GRACE_SECONDS = 6  # then what is unfinished gets 503; with the drain and the threads' exit, under Docker's 10
 KEEP_ALIVE_SECONDS = 75  # longer than load balancers keep an idle connection, so that they are the ones to close it
 
 
-def _start(settings: Settings) -> FastAPI:
+class Supervisor(Multiprocess):
+    def __init__(self, config: uvicorn.Config, watcher: Watcher) -> None:
+        super().__init__(config, [config.bind_socket()])
+        self._watcher = watcher
+
+    def handle_hup(self) -> None:
+        """uvicorn would restart the workers. One that is still starting will look at the files anyway."""
+        self._watcher.hurry()
+        for worker in self.processes:
+            if worker.pid and worker.is_ready():
+                os.kill(worker.pid, signal.SIGHUP)
+
+
+def _start(settings: Settings, held: dict[str, Held]) -> FastAPI:
     """In each process that serves."""
+    watcher = Watcher(settings.model, held)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, lambda *_: watcher.hurry())
     host.tune_allocator()
     host.stop_with_parent()
     capture_logging(log_of(settings.log_format))
-    app = create_app(settings)
+    app = create_app(settings, watcher)
     gc.freeze()  # later collections skip all that start-up made
     gc.enable()
     return app
 
 
-def _config(settings: Settings, connections: int) -> uvicorn.Config:
+def _config(settings: Settings, connections: int, held: dict[str, Held]) -> uvicorn.Config:
     return uvicorn.Config(
-        partial(_start, settings),
+        partial(_start, settings, held),
         factory=True,
         host=settings.host,
         port=settings.port,
@@ -60,15 +78,21 @@ def serve(settings: Settings) -> None:
     connections = host.allow_connections(settings.max_connections)
     if connections < settings.max_connections:
         logger.warning("The host's limit on open files allows only %d connections. See `ulimit -Hn`", connections)
-    config = _config(settings, connections)
+    held: dict[str, Held] = {}
+    config = _config(settings, connections, held)
     if settings.workers == 1:
         # uvicorn raises the signal again once it has shut down; a clean stop should exit with 0.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: sys.exit(0))
         uvicorn.Server(config).run()
         return
-    Registry.load(settings.model)  # so that a bad model fails once, here
+    # A bad model or folder fails once, here. From then on `held` is kept current, and each new worker gets a copy.
+    watcher = Watcher(settings.model, held)
+    watcher.first_load()
+    watcher.start(Listener())
+    if settings.feedback:
+        prepare(settings.feedback)
     gc.enable()
-    with tempfile.TemporaryDirectory(prefix="tenfold-") as folder:
+    with tempfile.TemporaryDirectory(prefix="tenfold-") as folder, closing(watcher):
         os.environ[SHARED_FOLDER] = folder
-        Multiprocess(config, [config.bind_socket()]).run()
+        Supervisor(config, watcher).run()

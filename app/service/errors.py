@@ -4,15 +4,19 @@ from typing import Literal
 
 from model.errors import TenfoldError
 
-Shortage = Literal["uploads", "decoding", "inspection", "connections", "shutdown"]
+Shortage = Literal["uploads", "decoding", "inspection", "feedback", "connections", "shutdown"]
 
 
 class NotFoundError(TenfoldError):
-    """No such model or evaluation."""
+    """No such model, evaluation or stored picture."""
 
 
 class UnknownClassError(TenfoldError):
     """A label that the model does not have."""
+
+
+class StorageError(TenfoldError):
+    """The feedback folder is full, or its disk has failed."""
 
 
 class BusyError(TenfoldError):

@@ -12,13 +12,16 @@ from model.images.framing import Framing, Region
 from model.inference.scores import Prediction
 
 Result = TypeVar("Result")
+Witness = Callable[[bytes, Region | None, Model, asyncio.Future[Prediction]], None]
+"""Is shown each picture that is to be classified."""
 
 
 class Inference:
     """Work starts as soon as it is asked for. Cancelling its future drops it."""
 
-    def __init__(self, scheduler: Scheduler) -> None:
+    def __init__(self, scheduler: Scheduler, witness: Witness | None = None) -> None:
         self._scheduler = scheduler
+        self._witness = witness
 
     def classify(
         self,
@@ -30,7 +33,10 @@ class Inference:
     ) -> asyncio.Future[Prediction]:
         """Give the pictures of one request the same `caller`."""
         level = model.threshold if threshold is None else threshold
-        return self._scheduler.submit(Classify(data, model.classifier, level, region, caller or Caller()))
+        answer = self._scheduler.submit(Classify(data, model.classifier, level, region, caller or Caller()))
+        if self._witness:
+            self._witness(data, region, model, answer)
+        return answer
 
     def read(
         self, data: bytes, framing: Framing, read: Callable[[Picture], Result], region: Region | None = None

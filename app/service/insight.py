@@ -9,12 +9,13 @@ from typing import NamedTuple, TypeVar
 
 from app.service.errors import BusyError
 from app.service.inference import Inference
-from app.service.registry import Model
-from model.file.report import Plot, Report
+from app.service.registry import Evaluation, Model
+from model.file.report import Plot
 from model.images import Picture
 from model.images.framing import Region
-from model.insight import heat_map
+from model.insight import heat_map, preview
 from model.insight.layer_view import LayerViews, view_layers
+from model.insight.preview import Preview
 
 Result = TypeVar("Result")
 
@@ -40,12 +41,12 @@ class Insight:
         asked = None if label is None else model.place_of(label)
         async with self._turn() as abandoned:
             pixels = await self._inference.read(data, classifier.framing, Picture.pixels, region)
-            preview = await self._inference.read(data, heat_map.PREVIEW, heat_map.preview, region)
+            picture = await self._inference.read(data, heat_map.PREVIEW, heat_map.preview, region)
 
             def draw() -> HeatMap:
                 target = heat_map.best_guess(classifier, pixels) if asked is None else asked
                 heat = heat_map.heat_map(classifier, pixels, target, abandoned)
-                return HeatMap(heat_map.overlay(preview, heat, classifier.framing), classifier.classes[target])
+                return HeatMap(heat_map.overlay(picture, heat, classifier.framing), classifier.classes[target])
 
             return await self._run(draw)
 
@@ -54,20 +55,24 @@ class Insight:
             pixels = await self._inference.read(data, model.classifier.framing, Picture.pixels, region)
             return await self._run(lambda: view_layers(model.tracer, pixels))
 
-    async def plot(self, model: Model, report: Report, plot: Plot, dark: bool) -> bytes:
+    async def preview(self, data: bytes) -> Preview:
+        return await self._inference.read(data, preview.FRAMING, preview.preview)
+
+    async def plot(self, evaluation: Evaluation, plot: Plot, dark: bool) -> bytes:
         """A PNG, drawn once."""
-        key = report.dataset, plot, dark
+        report, version, threshold, rendered = evaluation
+        key = report.dataset, version, plot, dark
 
         def draw() -> None:
             from model.evaluation.plots import draw  # Matplotlib takes longer to import than the whole server
 
-            if key not in model.rendered:
-                model.rendered[key] = draw(report, plot, dark, model.threshold)
+            if key not in rendered:
+                rendered[key] = draw(report, plot, dark, threshold)
 
-        if key not in model.rendered:
+        if key not in rendered:
             async with self._turn():
                 await self._run(draw)
-        return model.rendered[key]
+        return rendered[key]
 
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[threading.Event]:

@@ -1,14 +1,15 @@
 """The loaded models. Only this holds them, and a request the one that it is using."""
 
-from collections.abc import Hashable, Iterator, Sequence
+import shlex
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from app.service.errors import NotFoundError, UnknownClassError
-from model.errors import ModelError
 from model.file.report import Report
 from model.inference.classifier import Classifier
-from model.labels import folded
+from model.labels import UNKNOWN, folded
 
 if TYPE_CHECKING:
     from model.insight.trace import Tracer
@@ -16,15 +17,31 @@ if TYPE_CHECKING:
 MAX_QUOTED = 100
 
 
+class Evaluation(NamedTuple):
+    report: Report
+    version: str
+    threshold: float
+    """The one to mark in its plots."""
+    rendered: dict[Hashable, bytes]
+    """Where its JSON and plots are kept, for as long as it is current."""
+
+    def json(self) -> bytes:
+        key = self.report.dataset, self.version
+        if key not in self.rendered:
+            self.rendered[key] = self.report.model_dump_json().encode()
+        return self.rendered[key]
+
+
 class Model:
     """A classifier, with all that is made from it, so that both go together."""
 
-    def __init__(self, classifier: Classifier, threshold: float | None = None) -> None:
+    def __init__(self, classifier: Classifier, threshold: float | None = None, path: Path | None = None) -> None:
         self.classifier = classifier
         self.name = classifier.name
+        self.version = classifier.file.version
         self.threshold = classifier.threshold if threshold is None else threshold
-        self.rendered: dict[Hashable, bytes] = {}
-        """Its evaluations as JSON and as plots."""
+        self._path = path or Path(f"{self.name}.onnx")
+        self._rendered: dict[Hashable, bytes] = {}
 
     @cached_property
     def tracer(self) -> "Tracer":
@@ -32,18 +49,21 @@ class Model:
 
         return Tracer(self.classifier.file)
 
-    def evaluation(self, dataset: str | None) -> Report:
+    def evaluation(self, dataset: str | None) -> Evaluation:
         file = self.classifier.file
         if file.latest_evaluation is None:
             state = "has changed since it was evaluated" if file.stale else "has never been evaluated"
-            remedy = f"Run `tenfold evaluate DATA --model {self.name}.onnx --save`, then restart the server."
-            raise NotFoundError(f"The model {self.name!r} {state}. {remedy}")
-        if dataset is None:
-            return file.latest_evaluation
-        if dataset not in file.evaluations:
+            command = f"tenfold evaluate DATA --model {shlex.quote(str(self._path))} --save"
+            raise NotFoundError(f"The model {self.name!r} {state}. On the server, run `{command}`.")
+        if dataset is not None and dataset not in file.evaluations:
             names = ", ".join(map(repr, file.evaluations))
             raise NotFoundError(f"The model has no evaluation named {dataset[:MAX_QUOTED]!r}. Use one of: {names}.")
-        return file.evaluations[dataset]
+        report = file.latest_evaluation if dataset is None else file.evaluations[dataset]
+        return Evaluation(report, self.version, self.threshold, self._rendered)
+
+    def check_version(self, version: str | None) -> None:
+        if version not in {None, self.version}:
+            raise NotFoundError(f"The version of {self.name!r} that is being served is {self.version}.")
 
     def place_of(self, label: str) -> int:
         for place, name in enumerate(self.classifier.classes):
@@ -51,21 +71,22 @@ class Model:
                 return place
         raise UnknownClassError(f"The model has no class {label[:MAX_QUOTED]!r}. Use one that /models lists.")
 
+    def label_of(self, label: str) -> str:
+        """A class or "unknown", as the model spells it."""
+        return UNKNOWN if folded(label) == UNKNOWN else self.classifier.classes[self.place_of(label)]
+
 
 class Registry:
-    """The first model answers requests that name none. `threshold`, if given, replaces each model's own."""
+    """The first model answers requests that name none. `threshold`, if given, replaces each model's own.
 
-    def __init__(self, classifiers: Sequence[Classifier], threshold: float | None = None) -> None:
+    One thread may change it while others read.
+    """
+
+    def __init__(self, loaded: Iterable[tuple[Classifier, Path]], threshold: float | None = None) -> None:
         self._threshold = threshold
         self._models: dict[str, Model] = {}
-        for classifier in classifiers:
-            if classifier.name in self._models:
-                raise ModelError(f"Two models are named {classifier.name!r}. Rename one of the files.")
-            self.swap(classifier)
-
-    @classmethod
-    def load(cls, sources: Sequence[str], threshold: float | None = None) -> "Registry":
-        return cls([Classifier.load(source) for source in sources], threshold)
+        for classifier, path in loaded:
+            self.swap(classifier, path)
 
     def __iter__(self) -> Iterator[Model]:
         return iter(self._models.values())
@@ -78,6 +99,9 @@ class Registry:
             raise NotFoundError(f"There is no model named {name[:MAX_QUOTED]!r}. Use one of: {', '.join(models)}.")
         return models[name]
 
-    def swap(self, classifier: Classifier) -> None:
-        """In place of any model of that name. Work that is under way finishes on the old one."""
-        self._models = self._models | {classifier.name: Model(classifier, self._threshold)}
+    def swap(self, classifier: Classifier, path: Path) -> None:
+        """In place of any model of that name, or else last. Work that is under way finishes on the old one."""
+        self._models = self._models | {classifier.name: Model(classifier, self._threshold, path)}
+
+    def remove(self, name: str) -> None:
+        self._models = {other: model for other, model in self._models.items() if other != name}

@@ -62,3 +62,7 @@ def without_copies(datasets: Sequence[Dataset], progress: Progress) -> list[Data
     if len(disputed) > LISTED:
         progress.note(f"Left out {len(disputed) - LISTED:,} more such pictures.")
     return [_keeping(dataset, its) for dataset, its in zip(datasets, dropped, strict=True)]
+
+
+def content_keys(datasets: Sequence[Dataset]) -> Iterator[bytes]:
+    return filter(None, (content_key(sample) for dataset in datasets for sample in dataset.samples()))

@@ -39,7 +39,10 @@ class _Confidences(NamedTuple):
     others: Array
 
     def at(self, threshold: float) -> AtThreshold:
-        answered, fooled = self.known >= threshold, self.others >= threshold
+        return self.given(threshold, self.known >= threshold, self.others >= threshold)
+
+    def given(self, threshold: float, answered: Array, fooled: Array) -> AtThreshold:
+        """From which of the known pictures, and which of the others, got a class as their label."""
         return AtThreshold(
             threshold=threshold,
             answered=_share(answered),
@@ -66,12 +69,12 @@ class _Confidences(NamedTuple):
         gaps = np.bincount(_bin_of(self.known), self.right - self.known)
         return float(np.abs(gaps).sum() / len(self.known)) if len(self.known) else None
 
-    def unknown_detection(self, threshold: float) -> UnknownDetection | None:
-        if not len(self.others):
+    def unknown_detection(self, rejected: float | None) -> UnknownDetection | None:
+        if rejected is None:
             return None
         return UnknownDetection(
             samples=len(self.others),
-            rejected=float(np.mean(self.others < threshold)),
+            rejected=rejected,
             auroc=auroc(self.known, self.others) if len(self.known) else None,
         )
 
@@ -80,6 +83,52 @@ def _matrix(truth: Array, guess: Array, count: int) -> list[list[int]] | None:
     if count > MATRIX_CLASSES:
         return None
     return list(np.bincount(truth * count + guess, minlength=count * count).reshape(count, count).tolist())
+
+
+class Outcomes(NamedTuple):
+    """An entry for each picture. A class is its place, and one past the end stands for none of them."""
+
+    truth: Array
+    guess: Array
+    rank: Array
+    """Of the true class among the guesses, from 0."""
+    confidence: Array
+    answered: Array
+    """Whether the label was the guess, and not "unknown"."""
+
+    def labels(self, class_count: int) -> Array:
+        return np.where(self.answered, self.guess, class_count)
+
+
+def summarise(
+    dataset: str, classes: Sequence[str], outcomes: Outcomes, threshold: float, unreadable: int = 0
+) -> Report:
+    count = len(classes)
+    known = outcomes.truth < count
+    truth, guess, rank = outcomes.truth[known], outcomes.guess[known], outcomes.rank[known]
+    right = truth == guess
+    confidences = _Confidences(outcomes.confidence[known], right, outcomes.confidence[~known])
+    as_answered = confidences.given(threshold, outcomes.answered[known], outcomes.answered[~known])
+    class_samples = np.bincount(truth, minlength=count)
+    class_hits = np.bincount(truth[right], minlength=count)
+    cells, cell_counts = np.unique(truth * count + guess, return_counts=True)
+    return Report(
+        dataset=dataset,
+        samples=len(truth),
+        unreadable=unreadable,
+        classes=classes,
+        accuracy=_share(right),
+        confusion_matrix=_matrix(truth, guess, count),
+        confusions=commonest_confusions(classes, cells // count, cells % count, cell_counts),
+        class_samples=class_samples.tolist(),
+        class_accuracy=[hits / n if n else None for hits, n in zip(class_hits, class_samples, strict=True)],
+        top_k=[float(np.mean(rank <= k)) for k in range(min(TOP_K, count) if len(truth) else 0)],
+        confidence_bins=confidences.bins(),
+        calibration_error=confidences.calibration_error(),
+        at_threshold=as_answered,
+        thresholds=[confidences.at(level) for level in THRESHOLDS],
+        unknown=confidences.unknown_detection(as_answered.unknown_rejected),
+    )
 
 
 class Tally:
@@ -96,29 +145,8 @@ class Tally:
         self._rows.frombytes(np.column_stack([truth, scores.guess, rank, scores.confidence]).tobytes())
 
     def report(self, dataset: str, threshold: float, unreadable: int = 0) -> Report:
-        count = len(self.classes)
         rows = np.array(self._rows).reshape(-1, 4)
-        known = rows[:, 0] < count
-        truth, guess, rank = rows[known, :3].T.astype(int)
-        right = truth == guess
-        confidences = _Confidences(rows[known, 3], right, rows[~known, 3])
-        class_samples = np.bincount(truth, minlength=count)
-        class_hits = np.bincount(truth[right], minlength=count)
-        cells, cell_counts = np.unique([truth, guess], axis=1, return_counts=True)
-        return Report(
-            dataset=dataset,
-            samples=len(truth),
-            unreadable=unreadable,
-            classes=self.classes,
-            accuracy=_share(right),
-            confusion_matrix=_matrix(truth, guess, count),
-            confusions=commonest_confusions(self.classes, cells[0], cells[1], cell_counts),
-            class_samples=class_samples.tolist(),
-            class_accuracy=[hits / n if n else None for hits, n in zip(class_hits, class_samples, strict=True)],
-            top_k=[float(np.mean(rank <= k)) for k in range(min(TOP_K, count) if len(truth) else 0)],
-            confidence_bins=confidences.bins(),
-            calibration_error=confidences.calibration_error(),
-            at_threshold=confidences.at(threshold),
-            thresholds=[confidences.at(level) for level in THRESHOLDS],
-            unknown=confidences.unknown_detection(threshold),
-        )
+        truth, guess, rank = rows[:, :3].T.astype(int)
+        confidence = rows[:, 3]
+        outcomes = Outcomes(truth, guess, rank, confidence, confidence >= threshold)
+        return summarise(dataset, self.classes, outcomes, threshold, unreadable)

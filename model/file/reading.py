@@ -5,6 +5,7 @@ The file is read as a bare protobuf message, because importing `onnx` would doub
 
 import hashlib
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,8 @@ MANIFEST_KEY = "tenfold.manifest"
 LAYERS_KEY = "tenfold.layers"
 EVALUATIONS_KEY = "tenfold.evaluations"
 DIGEST_KEY = "tenfold.evaluation_digest"
+CHECKSUM_KEY = "tenfold.checksum"
+LEARNT_FROM_KEY = "tenfold.learnt_from"
 FORMAT_1_EVALUATION_KEY = "tenfold.evaluation"
 
 GRAPH_FIELD, METADATA_FIELD = 7, 14  # of ModelProto, in onnx.proto
@@ -31,6 +34,7 @@ KEY_FIELD, VALUE_FIELD = 1, 2  # of a metadata entry
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
 BUILT_INS = ("default", "classic")
+VERSION_DIGITS = 12
 REPORTS = TypeAdapter(list[Report])
 
 
@@ -51,10 +55,22 @@ class ModelFile:
     """By name, in the order that they were saved."""
     stale: bool
     """Whether it has changed since it was evaluated, in which case `evaluations` is empty."""
+    intact: bool
+    """False if the graph is not the one that Tenfold wrote. Format 1 does not record that."""
+    learnt_from: str
+    """`Fingerprints`, as text."""
+
+    @property
+    def version(self) -> str:
+        return self.digest[:VERSION_DIGITS]
 
     @property
     def latest_evaluation(self) -> Report | None:
         return next(reversed(list(self.evaluations.values())), None)
+
+
+def checksum(graph: bytes) -> str:
+    return f"{zlib.crc32(graph):08x}"
 
 
 def _metadata_entry(data: bytes) -> tuple[str, str]:
@@ -92,12 +108,13 @@ def parse(data: bytes) -> ModelFile:
 
     manifest = Manifest.model_validate_json(metadata[MANIFEST_KEY])
     sha = hashlib.sha256(manifest.model_dump_json(include={"classes", "input"}, exclude_defaults=True).encode())
-    for field in fields:
-        if field.field_number == GRAPH_FIELD:
-            sha.update(field.data)
+    graph = b"".join(field.data for field in fields if field.field_number == GRAPH_FIELD)
+    sha.update(graph)
     digest = sha.hexdigest()
+    intact = CHECKSUM_KEY not in metadata or metadata[CHECKSUM_KEY] == checksum(graph)
 
     stale = metadata.get(DIGEST_KEY, digest) != digest
     reports = [] if stale else REPORT_READERS[version](metadata)
     evaluations = {report.dataset: report for report in reports}
-    return ModelFile(data, manifest, digest, metadata.get(LAYERS_KEY), evaluations, stale)
+    learnt_from = metadata.get(LEARNT_FROM_KEY, "")
+    return ModelFile(data, manifest, digest, metadata.get(LAYERS_KEY), evaluations, stale, intact, learnt_from)

@@ -1,7 +1,7 @@
 """The result of an evaluation, as stored in a model file and served at `/metrics`."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from pydantic import Field
@@ -9,6 +9,9 @@ from pydantic import Field
 from model.values import Array, Record
 
 Plot = Literal["confusion", "top-k", "confidence"]
+FeedbackDataset = Literal["live", "corrections"]
+FEEDBACK_DATASETS: tuple[FeedbackDataset, ...] = get_args(FeedbackDataset)
+"""The evaluations that a server makes from feedback. None that is stored gets these names."""
 
 MATRIX_CLASSES = 1024  # a matrix grows with the square of this
 CONFUSIONS = 100

@@ -8,6 +8,7 @@ import onnx
 
 from model.errors import ModelError
 from model.file import reading
+from model.file.fingerprints import Fingerprints
 from model.file.manifest import Manifest
 from model.file.reading import ModelFile
 from model.file.report import Report
@@ -19,7 +20,8 @@ from model.runtime.files import atomically
 def _with_metadata(proto: onnx.ModelProto, entries: Mapping[str, str]) -> bytes:
     """In the current format, whichever it had."""
     kept = {entry.key: entry.value for entry in proto.metadata_props if entry.key != reading.FORMAT_1_EVALUATION_KEY}
-    onnx.helper.set_model_props(proto, {**kept, reading.FORMAT_KEY: reading.FORMAT, **entries})
+    own = {reading.FORMAT_KEY: reading.FORMAT, reading.CHECKSUM_KEY: reading.checksum(proto.graph.SerializeToString())}
+    onnx.helper.set_model_props(proto, {**kept, **own, **entries})
     return bytes(proto.SerializeToString())
 
 
@@ -28,10 +30,11 @@ def from_graph(proto: onnx.ModelProto, manifest: Manifest) -> bytes:
     return _with_metadata(proto, {reading.MANIFEST_KEY: manifest.model_dump_json()})
 
 
-def from_network(network: Network, manifest: Manifest) -> bytes:
+def from_network(network: Network, manifest: Manifest, learnt_from: Fingerprints | None = None) -> bytes:
     proto, description = compile_network(network)
     layer_list = json.dumps(description, separators=(",", ":"))
-    return _with_metadata(proto, {reading.MANIFEST_KEY: manifest.model_dump_json(), reading.LAYERS_KEY: layer_list})
+    entries = {reading.MANIFEST_KEY: manifest.model_dump_json(), reading.LAYERS_KEY: layer_list}
+    return _with_metadata(proto, entries | ({reading.LEARNT_FROM_KEY: learnt_from.text()} if learnt_from else {}))
 
 
 def with_evaluation(file: ModelFile, report: Report) -> bytes:

@@ -8,8 +8,8 @@ from PIL import Image
 from model.errors import DamagedPictureError, OversizedPictureError, PictureError, UnsupportedPictureError, one_line
 from model.images import cicp, flatten, icc
 from model.images.formats import MAX_PIXELS, SEND, require_format
-from model.images.framing import Framing, Region
-from model.images.orientation import as_stored, upright
+from model.images.framing import Framing, Region, Size
+from model.images.orientation import SWAPS, as_stored, upright
 from model.images.resize import resize
 from model.images.source import REDUCING_GAP, ColourSpace
 from model.values import Array
@@ -53,6 +53,14 @@ class Picture:
     def whole(self) -> Image.Image:
         """Upright sRGB in its own proportions, no smaller than the framing needs."""
         return _to_srgb(*self._upright(keep_shape=True))
+
+    def upright_size(self) -> Size:
+        """Before any region or reduction. Ask before decoding."""
+        try:
+            width, height = self._source.size
+            return (height, width) if self._source.orientation() in SWAPS else (width, height)
+        except Exception as error:
+            raise self._explain(error) from None
 
     def _check_size(self, limit: int) -> None:
         if self._source.pixels > limit:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from pydantic import ValidationError
@@ -14,6 +15,14 @@ from model.values import Array
 
 BATCH_PIXELS = 16 * 192 * 192  # larger batches spill out of the CPU's cache and gain nothing
 MAX_BATCH = 64
+
+
+def read_model(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        remedy = f"Give a .onnx file or one of: {', '.join(BUILT_INS)}"
+        raise ModelError(f"Cannot read the model {path}: {error.strerror}. {remedy}.") from None
 
 
 class Classifier:
@@ -34,11 +43,12 @@ class Classifier:
     @classmethod
     def load(cls, model: str) -> "Classifier":
         path = locate(model)
+        return cls.of_file(read_model(path), path)
+
+    @classmethod
+    def of_file(cls, data: bytes, path: Path) -> "Classifier":
         try:
-            return cls(path.read_bytes(), path.stem)
-        except OSError as error:
-            remedy = f"Give a .onnx file or one of: {', '.join(BUILT_INS)}"
-            raise ModelError(f"Cannot read the model {path}: {error.strerror}. {remedy}.") from None
+            return cls(data, path.stem)
         except ModelError as error:
             raise ModelError(f"Cannot use the model {path}: {error}.") from None
         except Exception as error:  # protobuf's and ONNX Runtime's exceptions share no narrower base
@@ -67,5 +77,5 @@ class Classifier:
         outputs = self.outputs(pixels)
         finite = np.asarray(np.isfinite(outputs).all(axis=1))
         scores = Scores(np.where(finite[:, None], outputs, 0), len(self.classes))
-        predictions = scores.predictions(self.name, self.classes, thresholds)
+        predictions = scores.predictions(self.name, self.file.version, self.classes, thresholds)
         return [each if sound else NotANumberError() for each, sound in zip(predictions, finite, strict=True)]

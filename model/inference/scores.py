@@ -21,6 +21,7 @@ class Prediction(TypedDict):
     familiarity: Annotated[float, Field(description="The chance that the picture shows one of the classes.")]
     probabilities: Annotated[dict[str, float], Field(description="Given that it shows one of them.")]
     model: str
+    version: Annotated[str, Field(description="Changes with the model's weights, classes or input.")]
 
 
 class Scores:
@@ -38,7 +39,9 @@ class Scores:
         self.familiarity: Array = (mass / total).round(DIGITS)
         self.confidence: Array = (known.max(axis=1) / total).round(DIGITS)
 
-    def predictions(self, model: str, classes: Sequence[str], thresholds: Sequence[float]) -> list[Prediction]:
+    def predictions(
+        self, model: str, version: str, classes: Sequence[str], thresholds: Sequence[float]
+    ) -> list[Prediction]:
         columns = (a.tolist() for a in (self.guess, self.confidence, self.familiarity, self.probabilities))
         return [
             {
@@ -49,6 +52,7 @@ class Scores:
                 "familiarity": familiarity,
                 "probabilities": dict(zip(classes, probabilities, strict=True)),
                 "model": model,
+                "version": version,
             }
             for guess, confidence, familiarity, probabilities, threshold in zip(*columns, thresholds, strict=True)
         ]

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from model.datasets import Dataset, class_names, label_indices, open_for_training
-from model.datasets.copies import without_copies
+from model.datasets.copies import content_keys, without_copies
 from model.errors import DataError
 from model.evaluation.tally import Tally
 from model.file import writing
+from model.file.fingerprints import Fingerprints
 from model.file.manifest import Card, Manifest
 from model.file.reading import parse
 from model.file.report import Report
@@ -178,5 +179,6 @@ def learn(lesson: Lesson, source: str, seed: int, progress: Progress) -> tuple[b
         learnt = learner.from_photos(seed) if lesson.training else learner.from_words()
     card = learnt.card.model_copy(update={"weaknesses": " ".join(learnt.warnings)})
     manifest = Manifest(classes=lesson.classes, input=features.framing, threshold=THRESHOLD, card=card)
-    file = writing.from_network(replace(backbone.network, layers=[*backbone.network.layers, *learnt.head]), manifest)
+    network = replace(backbone.network, layers=[*backbone.network.layers, *learnt.head])
+    file = writing.from_network(network, manifest, Fingerprints(content_keys(lesson.training)))
     return writing.with_evaluation(parse(file), learnt.report) if learnt.report else file, learnt

@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from pydantic import ValidationError
 
+from model.datasets.copies import content_keys
 from model.datasets.reading import Reading
 from model.errors import ModelError
 from model.evaluation.evaluate import evaluate
 from model.file import writing
+from model.file.fingerprints import Fingerprints
 from model.file.manifest import Card, Manifest
 from model.file.report import Report
 from model.images.framing import Framing
@@ -68,7 +70,8 @@ def train(recipe: Recipe, output: Path, overwrite: bool, device_name: str | None
 
     network = Stages(recipe, corpus, start, checkpoint, device, progress).run()
     network = _calibrated(network, manifest, corpus, progress)
-    final = Classifier(writing.from_network(network, manifest), output.stem)
+    learnt_from = Fingerprints(content_keys([*corpus.training.values(), *corpus.calibration]))
+    final = Classifier(writing.from_network(network, manifest, learnt_from), output.stem)
     report = evaluate(final, corpus.tests, progress)
     files.save(writing.with_evaluation(final.file, report), output, overwrite)
     checkpoint.path.unlink()

@@ -1,11 +1,12 @@
 import json
 import subprocess
 
+import pytest
 from PIL import Image
 
 from model.file.reading import locate, parse
-from tests.pictures import flat, write_files
-from tests.support import TENFOLD, refusal, running, tenfold
+from tests.pictures import flat, tinted, write_files
+from tests.support import CAT, TENFOLD, refusal, running, tenfold
 
 
 def test_the_command(tmp_path, colour_model):
@@ -85,3 +86,29 @@ def test_many_classes_are_listed_weakest_first(tmp_path, colour_model):
     assert (
         rows.index(["green", "2", "0.00%"]) < rows.index(["red", "1", "100.00%"]) < rows.index(["green", "blue", "2"])
     )
+
+
+def test_two_models_are_compared_on_the_same_pictures(tmp_path, colour_model):
+    counts = {
+        "red": ((255, 0, 0), 3),
+        "green": ((0, 255, 0), 2),
+        "navy": ((0, 0, 255), 5),
+        "unknown": ((128, 128, 128), 1),
+    }
+    tinted(data := tmp_path / "data", counts)
+    (data / "red/cut.png").write_bytes(CAT[:3000])
+    both = ["--model", colour_model(name="old"), "--model", colour_model(["red", "olive", "navy"], "new")]
+    found = json.loads(tenfold("evaluate", data, *both, "--json").stdout)
+    right = found["right"]
+    assert [right[key] for key in ("pictures", "better", "worse")] == [11, 5, 2]
+    assert [right["old"], right["new"], right["difference"]] == pytest.approx([6 / 11, 9 / 11, 3 / 11])
+    assert right["interval"][0] < 0 < right["interval"][1]
+    assert {name: each["difference"] for name, each in found["classes"].items()} == {
+        "green": -1,
+        "navy": 1,
+        "red": 0,
+        "unknown": 0,
+    }
+    assert {(each["truth"], each["old"], each["new"]) for each in found["worse"]} == {("green", "green", "olive")}
+    assert "could be chance" in tenfold("evaluate", data, *both).stdout
+    assert "two models" in refusal("evaluate", data, *both, "--save")

@@ -71,7 +71,7 @@ def test_a_missing_or_outdated_evaluation_says_what_to_do(tmp_path, colour_model
     onnx.save(proto, changed)
     with serve(tmp_path, model=f"{never},{saved},{changed}") as server:
         assert server.get("/metrics?model=saved").json() == printed
-        assert "never been evaluated. Run `tenfold evaluate" in problem(server.get("/metrics"), 404)
+        assert "never been evaluated. On the server, run `tenfold evaluate" in problem(server.get("/metrics"), 404)
         assert "has changed" in problem(server.get("/metrics/top-k.png?model=changed"), 404)
         assert "tenfold_model_info" in server.get("/metrics?format=prometheus").text
 

@@ -14,6 +14,7 @@ from app.service.jobs import Caller
 from app.service.queue import FairQueue
 from app.service.registry import Model, Registry
 from app.service.scheduler import Scheduler
+from app.service.watcher import Watcher
 from model.errors import DamagedPictureError, NotANumberError, OversizedPictureError
 from model.images import MAX_PIXELS
 from model.images.framing import Framing
@@ -158,14 +159,14 @@ def test_what_cannot_fit_and_what_goes_wrong_are_passed_on(colours):
 
 
 def test_work_under_way_finishes_on_a_swapped_model_which_is_then_freed(colour_model):
-    registry = Registry.load([str(colour_model())])
+    registry = Registry(Watcher([str(colour_model())]).first_load())
     old = weakref.ref(registry.get(None).classifier)
 
     async def scenario(bench):
         await bench.block(SMALL)
         assert registry.get(None).tracer.network.height == 8
         before = bench.inference.classify(SMALL, registry.get(None))
-        registry.swap(Classifier.load(str(colour_model(["rouge", "vert", "bleu"]))))
+        registry.swap(Classifier.load(str(path := colour_model(["rouge", "vert", "bleu"]))), path)
         after = bench.inference.classify(SMALL, registry.get("colours"))
         bench.gate.set()
         assert [(await each)["label"] for each in (before, after)] == ["red", "rouge"]

@@ -1,0 +1,6 @@
+"""The Open Inference Protocol over REST, as KServe and Triton speak it, with Triton's extension for binary data."""
+
+from app.routes.open_inference.requests import InferenceRequest
+from app.routes.open_inference.routes import router
+
+__all__ = ["InferenceRequest", "router"]

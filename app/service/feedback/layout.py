@@ -1,0 +1,103 @@
+"""What lies where in a feedback folder. This is a stored format: see `docs/feedback.md`."""
+
+import hashlib
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field
+
+from model.datasets.folder_names import folder_name
+from model.evaluation.tally import TOP_K
+from model.images.formats import require_format
+from model.inference.scores import Prediction, ranked
+from model.values import Record
+
+FORMAT = 1
+FORMAT_FILE = ".format"
+SUFFIXES = {
+    "JPEG": "jpg",
+    "PNG": "png",
+    "WebP": "webp",
+    "GIF": "gif",
+    "BMP": "bmp",
+    "TIFF": "tiff",
+    "AVIF": "avif",
+    "HEIC": "heic",
+}
+PICTURE_ID = re.compile(rf"[0-9a-f]{{32}}\.(?:{'|'.join(SUFFIXES.values())})")
+VERSION = re.compile(r"[0-9a-f]{12}")
+ANSWER_NAME = re.compile(rf"({PICTURE_ID.pattern})\.({VERSION.pattern})\.json")
+
+State = Literal["waiting", "reviewed", "corrections"]
+"""The first two are the random sample. A picture may be in that and among the corrections too."""
+
+
+def picture_id(data: bytes) -> str:
+    """Which is also its file's name."""
+    return f"{hashlib.sha256(data).hexdigest()[:32]}.{SUFFIXES[require_format(data).name]}"
+
+
+class Version(Record):
+    """As much of a model as scoring its answers needs."""
+
+    classes: list[str]
+    threshold: float
+
+
+class Answer(Record):
+    """What a model said of a picture."""
+
+    time: datetime
+    version: str
+    label: str
+    confidence: float
+    ranking: list[str] = Field(min_length=1, description=f"The {TOP_K} likeliest classes, best first.")
+
+    @classmethod
+    def of(cls, prediction: Prediction) -> Self:
+        guess = prediction["best_guess"]  # rounding may have tied it with others
+        others = [name for name, _ in ranked(prediction) if name != guess]
+        return cls(
+            time=datetime.now(UTC).replace(microsecond=0),
+            version=prediction["version"],
+            label=prediction["label"],
+            confidence=prediction["confidence"],
+            ranking=[guess, *others][:TOP_K],
+        )
+
+
+class ModelFolder:
+    """Class folders. All else is hidden, so that `learn` and `evaluate` pass over it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.unlabelled = path / ".unlabelled"
+        self.versions = path / ".versions"
+        self.lock = path / ".lock"
+        self.draft = path / ".draft"
+
+    @classmethod
+    def of(cls, root: Path, model: str) -> Self:
+        return cls(root / folder_name(model))
+
+    def label(self, label: str) -> Path:
+        return self.path / folder_name(label)
+
+    def labels(self) -> list[Path]:
+        return subfolders(self.path)
+
+    def answers(self, state: State) -> Path:
+        return self.path / f".{state}"
+
+    def answer(self, state: State, picture: str, version: str) -> Path:
+        return self.answers(state) / f"{picture}.{version}.json"
+
+    def version(self, version: str) -> Path:
+        return self.versions / f"{version}.json"
+
+
+def subfolders(folder: Path) -> list[Path]:
+    """Those that are not hidden."""
+    return sorted(folder.glob("[!.]*/"))
