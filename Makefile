@@ -3,6 +3,7 @@ PYTHON ?= python3
 JOBS ?= 2
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+NPX := npx --yes --package typescript@7.1.2 --package prettier@3.10.3 --
 
 .PHONY: install install-train install-clients serve test coverage lint benchmark pins
 
@@ -30,6 +31,8 @@ lint: .venv/dev.done .venv/train.done
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
+	$(NPX) tsc
+	$(NPX) prettier --check --print-width 120 'app/static/*.{js,ts}'
 
 benchmark: .venv/dev.done
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -52,6 +52,7 @@ EXPOSED_HEADERS = [
     "Retry-After",
     "ETag",
     "X-Label",
+    "X-Heat",
     "X-Size",
     VERSION_HEADER,
     "Inference-Header-Content-Length",

@@ -25,14 +25,21 @@ class ExplainOptions(LayersOptions):
 
 @router.post("/explain", response_class=Response, responses=PNG, openapi_extra=ExplainOptions.documented() | takes())
 async def heat_map(request: Request) -> Response:
-    """The picture under a heat map of what the answer depends on. `X-Label` names the class, percent-encoded."""
+    """The picture under a heat map of what the answer depends on.
+
+    `X-Label` names the class, percent-encoded. `X-Heat` is the map's peak, from 0 (no one part matters) to 1.
+    """
     context = context_of(request)
     context.models.get(ExplainOptions.read(request).model)
     async with context.uploads.single(request, RANK) as upload:
         options = ExplainOptions.read(request, upload.fields)
         model = context.models.get(options.model)
-        png, label = await context.insight.heat_map(upload.data, model, options.label, options.region)
-    return Response(png, headers={"X-Label": quote(label), VERSION_HEADER: model.version}, media_type="image/png")
+        png, label, peak = await context.insight.heat_map(upload.data, model, options.label, options.region)
+    return Response(
+        png,
+        headers={"X-Label": quote(label), "X-Heat": f"{peak:.2f}", VERSION_HEADER: model.version},
+        media_type="image/png",
+    )
 
 
 @router.post("/layers", response_model=LayerViews, openapi_extra=LayersOptions.documented() | takes())

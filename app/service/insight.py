@@ -23,6 +23,8 @@ Result = TypeVar("Result")
 class HeatMap(NamedTuple):
     png: bytes
     label: str
+    peak: float
+    """From 0, for a blank map, to 1."""
 
 
 class Insight:
@@ -46,7 +48,8 @@ class Insight:
             def draw() -> HeatMap:
                 target = heat_map.best_guess(classifier, pixels) if asked is None else asked
                 heat = heat_map.heat_map(classifier, pixels, target, abandoned)
-                return HeatMap(heat_map.overlay(picture, heat, classifier.framing), classifier.classes[target])
+                png = heat_map.overlay(picture, heat, classifier.framing)
+                return HeatMap(png, classifier.classes[target], float(heat.max()))
 
             return await self._run(draw)
 

@@ -1,64 +1,74 @@
 // One picture's answer: the verdict in plain words, the probabilities, and the heat map.
 
-import { latestOnly, request } from "./api.js";
-import { $, bar, element, highest, percent, showBlob } from "./dom.js";
+import { image } from "./api.js";
+import { $, bar, element, fill, highest, panel, percent, quiet } from "./dom.js";
+import { asking, labelOf, predictionOf, subject } from "./pictures.js";
+import { use, valueOf } from "./resources.js";
+import { state, update } from "./state.js";
 
-let shown = {};
+/** @import { Model, Picture, Prediction } from "./types.js" */
 
-/** The server's rule, applied here so that the slider needs no new upload. */
-export function verdict({ prediction, error }, threshold) {
-  if (!prediction) return error ? "error" : "…";
-  return prediction.confidence >= threshold ? prediction.best_guess : "unknown";
-}
+const FAINT_HEAT = 0.25;
 
+/** Rounded down, so that it never seems to reach a threshold that it misses. @param {number} share */
+const sure = (share) => percent(Math.floor(share * 1000) / 1000);
+
+/** @param {Prediction} prediction @param {number} threshold */
 function meaning({ best_guess: guess, confidence, familiarity }, threshold) {
-  if (confidence >= threshold) return `The model is ${percent(confidence)} sure.`;
-  if (familiarity < threshold) {
-    return `The model gives only a ${percent(familiarity)} chance that this shows any of its classes.`;
-  }
-  return `Its best guess is “${guess}”, but it is only ${percent(confidence)} sure, which is below the threshold.`;
+  if (confidence >= threshold) return `The model is ${sure(confidence)} sure.`;
+  const level = `${Number((threshold * 100).toFixed(2))}%`;
+  const doubt = `Its best guess is “${guess}”, at ${sure(confidence)}, which is below the threshold of ${level}.`;
+  return familiarity < 0.5 ? `This is probably none of the model's classes. ${doubt}` : doubt;
 }
 
-export function showVerdict(picture, threshold) {
-  const { file, prediction, error } = picture;
-  const doubt = prediction && prediction.confidence < threshold;
-  $("filename").textContent = file.name;
-  $("verdict").textContent = error ? "No answer" : verdict(picture, threshold);
-  $("verdict").className = error ? "error" : doubt ? "doubt" : "";
-  $("bars").className = doubt ? "doubt" : "";
-  $("meaning").textContent = error ?? (prediction ? meaning(prediction, threshold) : "");
-}
-
-const showWhy = latestOnly(
-  async (signal) => {
-    const { model, file, label } = shown;
-    for (const button of $("bars").querySelectorAll("button")) button.ariaPressed = button.value === label;
-    if (!label) return;
-    if (!$("show-heat").checked) {
-      $("why-caption").textContent = "Your picture, if this browser can show its format.";
-      return showBlob($("heat"), file);
-    }
-    showBlob($("heat"), await (await request("explain", { model: model.name, label }, file, signal)).blob());
-    $("why-caption").textContent =
-      `Covering the bright parts makes “${label}” less likely. Choose another class to see its map.`;
-  },
-  (error) => ($("why-caption").textContent = error.message),
-);
-
-export function showEvidence(model, { file, prediction }) {
-  shown = { model, file, label: prediction?.best_guess };
-  const rows = highest(Object.entries(prediction?.probabilities ?? {})).map(([name, share]) => {
-    const button = Object.assign(bar("button", name, share, percent(share)), { value: name });
-    button.addEventListener("click", () => {
-      shown.label = name;
-      showWhy();
-    });
-    return element("li", {}, button);
+/** @param {Prediction} prediction @param {string} explained */
+function bars(prediction, explained) {
+  return highest(Object.entries(prediction.probabilities)).map(([name, share], place) => {
+    const choice = { id: `class-${place}`, value: name, ariaPressed: `${name === explained}` };
+    const onclick = () => update({ explained: name });
+    return element(
+      "li",
+      {},
+      element("button", { ...choice, className: "bar", onclick }, ...bar(name, share, percent(share))),
+    );
   });
-  $("bars").replaceChildren(...rows);
-  $("why").hidden = $("given").hidden = !prediction;
-  showBlob($("heat"), null);
-  showWhy();
 }
 
-$("show-heat").addEventListener("change", showWhy);
+/** @param {Model} model @param {Picture} picture @param {string} label */
+function drawHeat(model, picture, label) {
+  const heat = use(["explain", subject(model, picture), label], (signal) => {
+    return image("explain", asking(model, picture, signal, { label }));
+  });
+  panel("why", heat, ({ url, headers }) => [
+    element("div", { className: "stage" }, element("img", { id: "heat", src: url, alt: `Heat map for ${label}` })),
+    quiet(
+      Number(headers.get("X-Heat")) < FAINT_HEAT
+        ? `No one part matters: covering any of them hardly makes “${label}” less likely.`
+        : `Covering the bright parts makes “${label}” less likely.`,
+      " Choose another class to see its map.",
+    ),
+  ]);
+}
+
+/** Returns the prediction, once there is one. @param {Model} model @param {Picture | undefined} picture @param {number} threshold */
+export function drawAnswer(model, picture, threshold) {
+  const answer = picture && predictionOf(model, picture);
+  const prediction = valueOf(answer);
+  const doubt = prediction && prediction.confidence < threshold ? "doubt" : "";
+  $("filename").textContent = picture?.file.name ?? "";
+  const verdict = (/** @type {Prediction} */ value) => [
+    element("p", { id: "verdict", className: doubt }, labelOf(value, threshold)),
+    element("p", { id: "meaning" }, meaning(value, threshold)),
+  ];
+  panel("answer", answer, verdict, [threshold]);
+  $("evidence").hidden = !prediction;
+  if (picture && prediction) {
+    const explained = Object.hasOwn(prediction.probabilities, state.explained)
+      ? state.explained
+      : prediction.best_guess;
+    $("bars").className = doubt;
+    fill("bars", [prediction, explained], () => bars(prediction, explained));
+    drawHeat(model, picture, explained);
+  }
+  return prediction;
+}

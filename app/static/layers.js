@@ -1,8 +1,14 @@
 // "Layers": stepping through a picture's layers.
 
-import { latestOnly, request } from "./api.js";
-import { $, bar, element, highest, percent } from "./dom.js";
+import { json } from "./api.js";
+import { $, bar, element, field, fill, highest, panel, percent, quiet } from "./dom.js";
+import { asking, subject } from "./pictures.js";
+import { use, valueOf } from "./resources.js";
+import { state, update } from "./state.js";
 
+/** @import { Layer, Model, Picture } from "./types.js" */
+
+/** @type {Record<string, string>} */
 const MEANINGS = {
   normalize: "The red, green and blue channels, shifted and scaled to lie around zero.",
   convolve: "Each channel is one filter's answer at every position.",
@@ -27,53 +33,53 @@ const MEANINGS = {
   softmax: "The scores become probabilities that add up to 1.",
 };
 
-let layers = [];
-let names = [];
+/** @param {number[]} values @param {string[]} classes @param {boolean} areShares */
+function scores(values, classes, areShares) {
+  const rows = highest(values.map((value, output) => [classes[output] ?? "none of them", value]));
+  const shown = rows.map(([, value]) => value);
+  const [low, high] = areShares ? [0, 1] : [Math.min(-1e-9, ...shown), Math.max(0, ...shown)];
+  const text = (/** @type {number} */ value) => (areShares ? percent(value) : value.toFixed(2));
+  const items = rows.map(([name, value]) =>
+    element("li", { className: "bar" }, ...bar(name, value, text(value), low, high)),
+  );
+  return element("ol", { id: "scores" }, ...items);
+}
 
-function step(index) {
-  $("layer").value = index;
-  const place = $("layer").valueAsNumber;
+/** @param {Layer[]} layers @param {number} place @param {string[]} classes */
+function step(layers, place, classes) {
   const { type, shape, time, depth, picture, values } = layers[place];
-  const scored = values !== null && values.length - names.length <= 1 && place >= layers.length - 2;
-  $("layer-title").textContent = `${place + 1} of ${layers.length}: ${type}${depth ? ", in a residual block" : ""}`;
-  $("layer-facts").textContent = `Output ${shape.join(" × ")} · ${time.toFixed(2)} ms in NumPy`
-    + (shape[0] > 64 && !scored ? " · first 64 channels shown" : "");
-  $("layer-meaning").textContent = MEANINGS[type];
-  $("channels").src = picture;
-  $("channels").hidden = scored;
-  $("scores").hidden = !scored;
-  if (!scored) return;
-  const low = Math.min(0, ...values);
-  const span = type === "softmax" ? 1 : Math.max(...values) - low || 1;
-  const text = (value) => (type === "softmax" ? percent(value) : value.toFixed(2));
-  const rows = highest(values.map((value, output) => [names[output] ?? "none of them", value]));
-  $("scores").replaceChildren(...rows.map(([name, v]) => element("li", {}, bar("div", name, (v - low) / span, text(v)))));
+  const scored = values && [0, 1].includes(values.length - classes.length) && place >= layers.length - 2;
+  const title = `${place + 1} of ${layers.length}: ${type}${depth ? ", in a residual block" : ""}`;
+  const channels = element("img", { id: "channels", className: "pixels", src: picture, alt: "The layer's channels" });
+  return [
+    element("h3", { id: "layer-title" }, title),
+    quiet(
+      `Output ${shape.join(" × ")} · ${time.toFixed(2)} ms in NumPy`,
+      shape[0] > 64 && !scored && " · first 64 shown",
+    ),
+    element("div", { className: "stage" }, scored ? scores(values, classes, type === "softmax") : channels),
+    element("p", {}, MEANINGS[type]),
+  ];
 }
 
-function note(text) {
-  $("layers-note").textContent = text;
-  $("layers-note").hidden = !text;
-  $("stepper").hidden = Boolean(text);
-  $("layers").hidden = false;
+/** `picture` is one that has an answer. @param {Model} model @param {Picture | undefined} picture */
+export function drawLayers(model, picture) {
+  $("layers").hidden = !picture || !model.has_layers;
+  if (!picture || !model.has_layers) return;
+  /** @type {(signal: AbortSignal) => Promise<{ layers: Layer[], filters: string | null }>} */
+  const load = (signal) => json("layers", asking(model, picture, signal));
+  const views = use(["layers", subject(model, picture)], load);
+  const { layers = [], filters } = valueOf(views) ?? {};
+  const place = Math.max(Math.min(state.layer, layers.length - 1), 0);
+  $("stepper").inert = !layers.length;
+  Object.assign(field("layer"), { max: Math.max(layers.length - 1, 0), value: place });
+  panel("layer-view", views, () => step(layers, place, model.classes), [place]);
+  $("first-filters").hidden = !filters;
+  const alt = "The first convolution's kernels, in colour";
+  fill("filters", [filters], () => [filters && element("img", { className: "pixels", src: filters, alt })]);
 }
 
-export const showLayers = latestOnly(
-  async (signal, model, file) => {
-    if (!file) {
-      $("layers").hidden = true;
-      return;
-    }
-    const answer = await (await request("layers", { model: model.name }, file, signal)).json();
-    [layers, names] = [answer.layers, model.classes];
-    $("first-filters").hidden = !answer.filters;
-    if (answer.filters) $("filters").src = answer.filters;
-    $("layer").max = layers.length - 1;
-    step($("layer").valueAsNumber);
-    note("");
-  },
-  (error) => note(error.message),
-);
-
-$("layer").addEventListener("input", () => step($("layer").valueAsNumber));
-$("previous").addEventListener("click", () => step($("layer").valueAsNumber - 1));
-$("next").addEventListener("click", () => step($("layer").valueAsNumber + 1));
+const move = (/** @type {number} */ by) => update({ layer: field("layer").valueAsNumber + by });
+$("layer").oninput = () => move(0);
+$("previous").onclick = () => move(-1);
+$("next").onclick = () => move(1);

@@ -1,115 +1,95 @@
-// The page's state: the model, the threshold and the pictures.
+// Draws the whole page from its state, whenever that or a resource changes.
 
-import { showEvidence, showVerdict, verdict } from "./answer.js";
-import { address, hasKey, latestOnly, request, useKey } from "./api.js";
-import { $, element, showBlob } from "./dom.js";
-import { showLayers } from "./layers.js";
-import { onPictures } from "./intake.js";
-import { showQuality, tradeOff } from "./quality.js";
+import { drawAnswer } from "./answer.js";
+import { address, json } from "./api.js";
+import { drawCorrecting, sendCorrections } from "./correcting.js";
+import { $, choices, field, panel } from "./dom.js";
+import "./intake.js";
+import { drawLayers } from "./layers.js";
+import { drawStrip, labelOf } from "./pictures.js";
+import { drawQuality } from "./quality.js";
+import { drawPicture } from "./region.js";
+import { dropUnasked, tick, use, valueOf } from "./resources.js";
+import { drawReview } from "./review.js";
+import { drawWith, selected, state, update } from "./state.js";
+import { drawThreshold, thresholdOf } from "./threshold.js";
 
-const STOPS = [...Array.from({ length: 20 }, (_, step) => step / 20), 0.99];
+/** @import { Model, Resource, Server } from "./types.js" */
+
 const NAMED_CLASSES = 12;
+const PATIENCE_MILLISECONDS = 15_000;
 
-let models = [];
-let model, report, selected;
-let stops = STOPS;
-const pictures = [];
+const quoted = (/** @type {string} */ text) => `'${text.replaceAll("'", `'\\''`)}'`;
 
-const threshold = () => stops[$("threshold").valueAsNumber];
-const quoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
-
-function complain(error) {
-  $("key-form").hidden = error?.status !== 401;
-  $("trouble").hidden = !error || (error.status === 401 && !hasKey());
-  $("trouble").textContent = error?.message ?? "";
-}
-
-function curlCommand() {
-  const query = {};
-  if (model !== models[0]) query.model = model.name;
-  if (threshold() !== model.threshold) query.threshold = threshold();
-  const key = hasKey() ? ' -H "Authorization: Bearer $TENFOLD_API_KEY"' : "";
-  const name = selected?.file.name ?? "photo.jpg";
+/** @param {Model} model @param {Server} server @param {number} threshold */
+function curlCommand(model, server, threshold) {
+  const query = {
+    model: model === server.models[0] ? undefined : model.name,
+    threshold: threshold === model.threshold ? undefined : threshold,
+    region: selected()?.region?.join(),
+  };
+  const key = state.key ? ' -H "Authorization: Bearer $TENFOLD_API_KEY"' : "";
+  const name = selected()?.file.name ?? "photo.jpg";
   return `curl${key} --data-binary ${quoted(`@${name === "-" ? "./-" : name}`)} ${quoted(address("classify", query).href)}`;
 }
 
-function refresh() {
-  if (!model) return;
-  $("threshold-value").textContent = $("threshold").ariaValueText = threshold().toFixed(2);
-  $("trade-off").textContent = tradeOff(report, threshold());
-  $("curl").textContent = curlCommand();
-  for (const picture of pictures) {
-    picture.button.lastChild.textContent = verdict(picture, threshold());
-    picture.button.ariaPressed = picture === selected;
+/** @param {Server | undefined} server */
+function trouble(server) {
+  if (state.contact === "unreachable") return "The server cannot be reached. This page will carry on when it is back.";
+  if (state.contact === "locked" && /[“”‘’"']/.test(state.key))
+    return "That key was refused. Try it without the quotes.";
+  if (state.contact === "locked" && state.key) return "That key was refused.";
+  if (state.model && server?.models.every(({ name }) => name !== state.model)) {
+    return `The model “${state.model}” is not being served, so this is “${server.models[0].name}”.`;
   }
-  $("result").hidden = !selected;
-  if (selected) showVerdict(selected, threshold());
+  return "";
 }
 
-function select(picture) {
-  selected = picture;
-  refresh();
-  if (!picture || !model) return;
-  showEvidence(model, picture);
-  showLayers(model, picture.prediction && picture.file);
-}
-
-const classifyWaiting = latestOnly(async (signal) => {
-  for (const picture of model ? pictures.filter((each) => !each.prediction && !each.error) : []) {
-    try {
-      picture.prediction = await (await request("classify", { model: model.name }, picture.file, signal)).json();
-    } catch (error) {
-      if (signal.aborted) return;
-      picture.error = error.message;
-    }
-    if (picture === selected) select(picture);
-    else refresh();
-  }
-}, complain);
-
-function add(files) {
-  const added = files.map((file) => {
-    const image = element("img", { alt: "", loading: "lazy" });
-    const picture = { file, button: element("button", { title: file.name }, image, element("span", {})) };
-    showBlob(image, file);
-    picture.button.addEventListener("click", () => select(picture));
-    return picture;
-  });
-  pictures.unshift(...added);
-  $("pictures").prepend(...added.map((picture) => element("li", {}, picture.button)));
-  select(added[0]);
-  classifyWaiting();
-}
-
-const chooseModel = latestOnly(async (signal) => {
-  const chosen = models[$("model").selectedIndex];
-  const evaluation = request("metrics", { model: chosen.name }, null, signal).then((response) => response.json());
-  const outcome = await evaluation.catch((error) => error);
-  signal.throwIfAborted();
-  [model, report] = [chosen, outcome];
-  stops = [...new Set([...STOPS, model.threshold])].sort((a, b) => a - b);
-  Object.assign($("threshold"), { max: stops.length - 1, value: stops.indexOf(model.threshold) });
+/** @param {Server} server */
+function drawModel(server) {
+  const model = server.models.find(({ name }) => name === state.model) ?? server.models[0];
+  const threshold = thresholdOf(model);
+  const picture = selected();
   const more = model.classes.length - NAMED_CLASSES;
-  $("classes").textContent = `It knows ${model.classes.slice(0, NAMED_CLASSES).join(", ")}${more > 0 ? ` and ${more} more` : ""}.`;
-  for (const picture of pictures) picture.prediction = picture.error = undefined;
-  select(selected);
-  classifyWaiting();
-  showQuality(model, report);
-}, complain);
+  choices(
+    "model",
+    server.models.map(({ name }) => [name, name]),
+    model.name,
+  );
+  $("version").textContent = model.version;
+  $("classes").textContent =
+    `It knows ${model.classes.slice(0, NAMED_CLASSES).join(", ")}${more > 0 ? ` and ${more} more` : ""}.`;
+  $("curl").textContent = curlCommand(model, server, threshold);
+  drawPicture(picture);
+  const prediction = drawAnswer(model, picture, threshold);
+  drawStrip(model, threshold);
+  drawCorrecting(model, server.feedback ? picture : undefined, prediction && labelOf(prediction, threshold));
+  drawLayers(model, prediction && picture);
+  drawThreshold(model, drawQuality(model, server.feedback, threshold));
+  drawReview(model, server.feedback);
+}
 
-const start = latestOnly(async (signal) => {
-  ({ models } = await (await request("models", {}, null, signal)).json());
-  complain(null);
-  $("model").replaceChildren(...models.map(({ name }) => new Option(name)));
-  await chooseModel();
-}, complain);
+function draw() {
+  /** @type {Resource<Server>} */
+  const listing = use(["models"], () => json("models", { signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) }), {
+    watched: true,
+  });
+  const server = valueOf(listing);
+  const message = trouble(server);
+  if ($("trouble").textContent !== message) $("trouble").textContent = message; // or a screen reader repeats it
+  // The form stays until the server has accepted a key, even if it goes away meanwhile.
+  if (state.contact === "fine" || state.contact === "locked") $("key-form").hidden = state.contact !== "locked";
+  panel("starting", server || state.contact !== "fine" ? undefined : listing, () => []);
+  $("content").hidden = !server;
+  if (server) drawModel(server);
+  sendCorrections();
+  dropUnasked();
+}
 
-onPictures(add);
-$("model").addEventListener("change", chooseModel);
-$("threshold").addEventListener("input", refresh);
-$("key-form").addEventListener("submit", (event) => {
+$("model").onchange = () => update({ model: field("model").value, explained: "" });
+$("key-form").onsubmit = (event) => {
   event.preventDefault();
-  useKey($("key").value);
-  start();
-});
-start();
+  update({ key: field("key").value.trim(), contact: "checking" });
+  tick();
+};
+drawWith(draw);

@@ -1,50 +1,119 @@
-// "How good": the cached evaluation, its plots and the model card.
+// "How good": every evaluation in brief, the chosen one in full, and the model card.
 
-import { latestOnly, request } from "./api.js";
-import { $, element, percent, showBlob } from "./dom.js";
+import { image, request } from "./api.js";
+import { $, choices, counted, element, field, fill, panel, percent, quiet } from "./dom.js";
+import { confusions, matrix } from "./matrix.js";
+import { use, valueOf } from "./resources.js";
+import { state, update } from "./state.js";
+import { measuredAt } from "./threshold.js";
 
+/** @import { Model, Proportion, Report, Resource } from "./types.js" */
+/** @typedef {Report & { tag: string | null }} Tagged */
+
+const PLOTS = {
+  "top-k": "Top-k accuracy against chance",
+  confidence: "Pictures at each confidence, and how many were right",
+};
+/** @type {Map<string, string>} */
+const FROM_FEEDBACK = new Map([
+  ["live", "Live traffic, reviewed"],
+  ["corrections", "Volunteered corrections"],
+]);
 const dark = matchMedia("(prefers-color-scheme: dark)");
-let plotted;
 
-function say(text) {
-  $("quality").textContent = text;
+/** With no name, the server says why there is none. @param {Model} model @param {string | undefined} dataset @returns {Resource<Tagged>} */
+function reportOf(model, dataset, watched = false) {
+  const load = async (/** @type {AbortSignal} */ signal) => {
+    const { body, headers } = await request("metrics", { model, query: { dataset }, signal });
+    return { ...JSON.parse(await body.text()), tag: headers.get("ETag") };
+  };
+  return use(["metrics", model.name, model.version, dataset], load, { watched });
 }
 
-const showPlots = latestOnly(
-  async (signal) => {
-    $("plots").hidden = !plotted;
-    for (const image of plotted ? $("plots").children : []) {
-      const query = { model: plotted.name, theme: dark.matches ? "dark" : "light" };
-      showBlob(image, await (await request(`metrics/${image.dataset.plot}.png`, query, null, signal)).blob());
-    }
-  },
-  (error) => say(error.message),
-);
-
-dark.addEventListener("change", showPlots);
-
-/** `report` is the evaluation, or the Error that says why there is none. */
-export function showQuality(model, report) {
-  const entries = Object.entries(model.card).filter(([, text]) => text);
-  $("card").replaceChildren(...entries.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]));
-  plotted = report instanceof Error ? null : model;
-  for (const image of $("plots").children) showBlob(image, null);
-  showPlots();
-  if (!plotted) return say(report.message);
-  const { accuracy, samples, unknown, dataset } = report;
-  const known = samples ? `Its best guess is right for ${percent(accuracy)} of ${samples.toLocaleString()} pictures. ` : "";
-  const others = unknown
-    ? `It says “unknown” to ${percent(unknown.rejected)} of ${unknown.samples.toLocaleString()} pictures of other things. `
-    : "";
-  say(`${known}${others}Measured on ${dataset}.`);
+/** @param {Proportion} measured */
+function rightLabels({ count, of, share, interval }) {
+  return `${count.toLocaleString("en")} of ${counted(of)} got the right label: ${percent(share)} (95% interval ${interval?.map(percent).join(" to ")}).`;
 }
 
-export function tradeOff(report, threshold) {
-  const row = [report.at_threshold, ...(report.thresholds ?? [])].find((each) => each?.threshold === threshold);
-  if (!row || row.answered === null) return "Below this confidence, the answer is “unknown”.";
-  const right = row.accuracy === null ? "" : `, and ${percent(row.accuracy)} of those answers are right`;
-  const others = row.unknown_rejected === null
-    ? ""
-    : ` ${percent(row.unknown_rejected)} of pictures of other things get “unknown”.`;
-  return `In the evaluation, ${percent(row.answered)} of pictures of its classes get an answer${right}.${others}`;
+/** @param {Report} report @param {Model} model @param {number} threshold */
+function sentences(report, model, threshold) {
+  const { accuracy, samples, unknown, right, versions = [] } = report;
+  const guesses =
+    samples > 0 && `Its best guess is right for ${percent(accuracy)} of ${counted(samples)} of its classes. `;
+  if (right) {
+    const caveat =
+      report.dataset === "corrections" && quiet("People mostly send mistakes, so this is not the model's accuracy.");
+    const earlier = versions.filter(({ version }) => version !== model.version);
+    return [
+      element("p", {}, right.of ? `${rightLabels(right)} ` : "This version has no labelled pictures yet. ", guesses),
+      caveat,
+      ...earlier.map((each) => quiet(`Version ${each.version}: ${rightLabels(each.right)}`)),
+    ];
+  }
+  const row = measuredAt(report, threshold);
+  const others = `At threshold ${row.threshold}, it says “unknown” to ${percent(row.unknown_rejected)} of `;
+  return [element("p", {}, guesses, unknown && `${others}${counted(unknown.samples)} of other things.`)];
 }
+
+/** @param {string[]} names @param {Resource<Report>[]} reports @param {number} threshold */
+function overview(names, reports, threshold) {
+  const headings = [`At threshold ${threshold}`, "Named rightly", "Others called unknown"];
+  const rows = names.map((name, place) => {
+    const report = valueOf(reports[place]);
+    const row = report && measuredAt(report, threshold);
+    const title = element("th", { scope: "row" }, name, row && row.threshold !== threshold && `, at ${row.threshold}`);
+    const waiting = Array(2).fill(reports[place].status === "loading" ? "…" : "–");
+    const cells = row ? [row.named_rightly, row.unknown_rejected].map(percent) : waiting;
+    return element("tr", {}, title, ...cells.map((text) => element("td", {}, text)));
+  });
+  const head = element("tr", {}, ...headings.map((text) => element("th", { scope: "col" }, text)));
+  return element("table", {}, element("thead", {}, head), element("tbody", {}, ...rows));
+}
+
+/** @param {Model} model @param {Tagged | undefined} report */
+function drawPlots(model, report) {
+  const query = { dataset: report?.dataset, theme: dark.matches ? "dark" : "light" };
+  for (const [plot, alt] of Object.entries(PLOTS)) {
+    const load = (/** @type {AbortSignal} */ signal) => image(`metrics/${plot}.png`, { model, query, signal });
+    const drawn = report?.samples ? use([plot, model.name, report.tag, query], load) : undefined;
+    $(plot).hidden = !drawn;
+    panel(plot, drawn, ({ url }) => [element("img", { src: url, alt })]);
+  }
+}
+
+/** @param {Model} model */
+function drawCard({ card, version }) {
+  const { weaknesses, ...rest } = card;
+  fill("weaknesses", [weaknesses], () => [weaknesses && element("b", {}, "Weaknesses. "), weaknesses]);
+  const entries = Object.entries({ ...rest, version }).filter(([, text]) => text);
+  fill("card", entries.flat(), () =>
+    entries.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]),
+  );
+}
+
+/** Returns the chosen evaluation, once it is here. @param {Model} model @param {boolean} feedback @param {number} threshold */
+export function drawQuality(model, feedback, threshold) {
+  const stored = model.evaluations;
+  const reports = stored.map((name) => reportOf(model, name));
+  $("overview-card").hidden = !stored.length && !model.card.weaknesses;
+  fill("overview", [threshold, ...reports], () => [stored.length > 0 && overview(stored, reports, threshold)]);
+  drawCard(model);
+
+  /** @type {[string, string][]} */
+  const options = stored.length ? stored.map((name) => [name, name]) : [["", "None stored"]];
+  const usual = options[options.length - 1][0];
+  if (feedback) options.push(...FROM_FEEDBACK);
+  const dataset = options.some(([name]) => name && name === state.dataset) ? state.dataset : usual;
+  choices("dataset", options, dataset);
+  const chosen = reportOf(model, dataset || undefined, true);
+  const report = valueOf(chosen);
+  panel("quality", chosen, (value) => sentences(value, model, threshold), [threshold]);
+  fill("mistakes", [report], () =>
+    report ? [element("h3", {}, "Commonest confusions"), confusions(report), matrix(report)] : [],
+  );
+  drawPlots(model, report);
+  return report;
+}
+
+dark.onchange = () => update();
+$("dataset").onchange = () => update({ dataset: field("dataset").value });

@@ -1,0 +1,81 @@
+// The user's pictures: what is asked about each, and the strip that lists them.
+
+import { checkVersion, image, json } from "./api.js";
+import { element, fill } from "./dom.js";
+import { isHeld, use, valueOf } from "./resources.js";
+import { state, update } from "./state.js";
+
+/** @import { Model, Picture, Prediction, Preview, Resource } from "./types.js" */
+
+/** All that an answer depends on. @param {Model} model @param {Picture} picture */
+export const subject = (model, picture) => JSON.stringify([model.name, model.version, picture.id, picture.region]);
+
+/** @param {Model} model @param {Picture} picture @param {AbortSignal} signal */
+export function asking(model, picture, signal, query = {}) {
+  return { model, file: picture.file, signal, query: { region: picture.region?.join(), ...query } };
+}
+
+/** @param {Model} model @param {Picture} picture @returns {Resource<Prediction>} */
+export function predictionOf(model, picture) {
+  return use(["classify", subject(model, picture)], async (signal) => {
+    const prediction = await json("classify", asking(model, picture, signal, { top_k: 10 }));
+    checkVersion(model, prediction.version);
+    return prediction;
+  });
+}
+
+/** The server draws it, since browsers do not show every format. @param {Picture} picture @returns {Resource<Preview>} */
+export function previewOf({ id, file }) {
+  return use(["preview", id], async (signal) => {
+    const { url, headers } = await image("preview", { file, signal });
+    const [width, height] = `${headers.get("X-Size")}`.split("x").map(Number);
+    return { url, width, height };
+  });
+}
+
+/** The server's rule, applied here so that the slider needs no new upload. @param {Prediction} prediction @param {number} threshold */
+export const labelOf = (prediction, threshold) =>
+  prediction.confidence >= threshold ? prediction.best_guess : "unknown";
+
+/** @param {Picture} picture */
+function remove(picture) {
+  const place = state.pictures.indexOf(picture);
+  const pictures = state.pictures.toSpliced(place, 1);
+  const neighbour = pictures[Math.min(place, pictures.length - 1)];
+  update(picture.id === state.selected ? { pictures, selected: neighbour?.id ?? 0, explained: "" } : { pictures });
+}
+
+/** @param {{ picture: Picture, url?: string, text: string }} tile */
+function item({ picture, url, text }) {
+  const { id, file } = picture;
+  const choose = () => update({ selected: id, explained: "" });
+  const pressed = `${id === state.selected}`;
+  const button = element(
+    "button",
+    { id: `picture-${id}`, className: "tile", title: file.name, ariaPressed: pressed, onclick: choose },
+    url ? element("img", { src: url, alt: "" }) : element("span", { className: "blank" }),
+    element("span", { className: "answer" }, text),
+    element("span", { className: "file" }, file.name),
+  );
+  const removal = {
+    id: `remove-${id}`,
+    className: "remove",
+    ariaLabel: `Remove ${file.name}`,
+    onclick: () => remove(picture),
+  };
+  return element("li", {}, button, element("button", removal, "×"));
+}
+
+/** Pictures are sent one after another, so that many do not hold up the chosen one. @param {Model} model @param {number} threshold */
+export function drawStrip(model, threshold) {
+  let free = true;
+  const tiles = state.pictures.map((picture) => {
+    const preview = free || isHeld(["preview", picture.id]) ? previewOf(picture) : undefined;
+    const answer = free || isHeld(["classify", subject(model, picture)]) ? predictionOf(model, picture) : undefined;
+    const awaited = answer?.status === "loading" || (answer?.status === "failed" && answer.error.passing);
+    free &&= !awaited && preview?.status !== "loading";
+    const text = answer?.status === "ready" ? labelOf(answer.value, threshold) : !answer || awaited ? "…" : "no answer";
+    return { picture, url: valueOf(preview)?.url, text };
+  });
+  fill("pictures", [state.selected, ...tiles.flatMap(Object.values)], () => tiles.map(item));
+}

@@ -1,0 +1,89 @@
+// The parts of the API that the page reads, for `tsc`. The server's own schemas are at /docs.
+
+export interface Model {
+  name: string;
+  version: string;
+  classes: string[];
+  threshold: number;
+  card: Record<string, string>;
+  evaluations: string[];
+  has_layers: boolean;
+}
+
+export interface Server {
+  models: Model[];
+  feedback: boolean;
+}
+
+export interface Prediction {
+  best_guess: string;
+  confidence: number;
+  familiarity: number;
+  probabilities: Record<string, number>;
+  version: string;
+}
+
+export interface Layer {
+  type: string;
+  shape: number[];
+  time: number;
+  depth: number;
+  picture: string;
+  values: number[] | null;
+}
+
+export interface AtThreshold {
+  threshold: number;
+  answered: number | null;
+  accuracy: number | null;
+  named_rightly: number | null;
+  unknown_rejected: number | null;
+}
+
+export interface Proportion {
+  count: number;
+  of: number;
+  share: number | null;
+  interval: [number, number] | null;
+}
+
+export interface Report {
+  dataset: string;
+  samples: number;
+  classes: string[];
+  accuracy: number | null;
+  confusion_matrix: number[][] | null;
+  confusions: { truth: string; best_guess: string; count: number }[];
+  class_samples: number[];
+  class_accuracy: (number | null)[];
+  at_threshold: AtThreshold;
+  thresholds: AtThreshold[];
+  unknown: { samples: number } | null;
+  /** These two come with feedback. */
+  right?: Proportion;
+  versions?: { version: string; right: Proportion }[];
+}
+
+export interface Page {
+  total: number;
+  pictures: { id: string }[];
+}
+
+export interface Preview {
+  url: string;
+  width: number;
+  height: number;
+}
+
+export type Region = [left: number, top: number, right: number, bottom: number];
+
+export interface Picture {
+  id: number;
+  file: File;
+  region?: Region;
+}
+
+export type Resource<Value> =
+  | { status: "loading" }
+  | { status: "ready"; value: Value }
+  | { status: "failed"; error: Error & { passing?: boolean }; retry: () => void };
