@@ -98,7 +98,7 @@ def _context(settings: Settings, registry: Registry, scheduler: Scheduler, monit
 def create_app(settings: Settings | None = None, watcher: Watcher | None = None) -> FastAPI:
     """Loads the models, so a bad one fails here. Without `settings`, they come from the environment."""
     settings = settings or read_settings()
-    watcher = watcher or Watcher(settings.model)
+    watcher = watcher or Watcher(settings.model, settings.threads)
     registry = Registry(watcher.first_load(), settings.threshold)
     settings = settings.within(spare_memory(settings.workers))
     monitor = Monitor(registry)

@@ -4,11 +4,15 @@ import os
 import shutil
 import sys
 
-from benchmarks import bursts, endurance, formats, overheads, rivals
+from benchmarks import bursts, endurance, formats, large, live, overheads, resnet, rivals
 from benchmarks.harness import CLIENT_CORE, WORK
 
 SPEED = {
     "peers": rivals.compare,
+    "resnet": resnet.against_resnet,
+    "large": large.large,
+    "start": overheads.start_up,
+    "protocols": live.protocols,
     "latency": overheads.latency,
     "cores": overheads.cores,
     "commands": overheads.commands,
@@ -18,6 +22,8 @@ SPEED = {
 ENDURANCE = {
     "bursts": bursts.bursts,
     "overload": endurance.overload,
+    "swaps": live.swaps,
+    "stored": live.stored,
     "growth": endurance.growth,
     "files": endurance.many_files,
 }

@@ -96,7 +96,7 @@ def growth() -> None:
         def after(requests: int) -> float:
             sent = 0.0
             for _ in range(200):
-                sent += server.throughput(raw(standard("S")), 3) * 3 + server.throughput(raw(standard("M")), 1)
+                sent += server.throughput([raw(standard("S"))], 3) * 3 + server.throughput([raw(standard("M"))], 1)
                 if sent >= requests:
                     return server.resident_mb()
             raise RuntimeError("too slow to finish")
@@ -114,6 +114,8 @@ def many_files() -> None:
             return f"{os.wait4(process.pid, 0)[2].ru_maxrss / 1024:.0f}"
 
     with tempfile.TemporaryDirectory(dir=WORK) as scratch:
-        folders = {count: filled(Path(scratch, str(count)), standard("S"), count) for count in (1000, 20_000, 100_000)}
+        folders = {
+            count: filled(Path(scratch, str(count)), [standard("S")], count) for count in (1000, 20_000, 100_000)
+        }
         rows = ([f"{count:,}", peak("classify", f), peak("evaluate", f)] for count, f in folders.items())
         table(["Peak resident MiB, for this many files", "`classify`", "`evaluate`"], rows)

@@ -1,24 +1,25 @@
-"""Other formats and routes, at a usual size and at ten times the pixels."""
+"""Other formats and routes, one request at a time."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import pillow_heif
 from PIL import Image
 
-from benchmarks.harness import raw, seconds, started, table, tenfold
+from benchmarks.harness import CORES, Turns, raw, seconds, started, table, tenfold
 from benchmarks.inputs import encode, kept, photo, screenshot, standard
 
 Size = tuple[int, int]
-PHOTO_SIZES = [(1280, 960), (4032, 3024)]
+SIZES = [(1280, 960), (4032, 3024)]
 coffee = partial(photo, grain=3, name="coffee")
-KINDS: dict[str, tuple[list[Size], Callable[[Size], bytes]]] = {
-    "Progressive JPEG": (PHOTO_SIZES, lambda size: encode(coffee(size), "JPEG", quality=90, progressive=True)),
-    "PNG screenshot": ([(2880, 1800), (9100, 5690)], lambda size: encode(screenshot(size), "PNG")),
-    "WebP": (PHOTO_SIZES, lambda size: encode(coffee(size), "WEBP", quality=85)),
-    "AVIF": (PHOTO_SIZES, lambda size: encode(coffee(size), "AVIF", speed=9)),
-    "HEIC": (PHOTO_SIZES, lambda size: encode(coffee(size), "HEIC")),
+KINDS: dict[str, Callable[[Size], bytes]] = {
+    "Progressive JPEG": lambda size: encode(coffee(size), "JPEG", quality=90, progressive=True),
+    "PNG photo": lambda size: encode(coffee(size), "PNG"),
+    "PNG screenshot": lambda size: encode(screenshot(size), "PNG"),
+    "WebP": lambda size: encode(coffee(size), "WEBP", quality=85),
+    "AVIF": lambda size: encode(coffee(size), "AVIF", speed=9),
+    "HEIC": lambda size: encode(coffee(size), "HEIC"),
 }
 
 
@@ -28,27 +29,42 @@ def _plainly(picture: bytes) -> None:
 
 def formats() -> None:
     pillow_heif.register_heif_opener()
+    probe = raw(standard("S"))
 
-    def rows() -> Iterator[list[str]]:
-        for name, (sizes, make) in KINDS.items():
-            for size in sizes:
-                picture = kept(f"{name} {size[0]}", partial(make, size))
-                served, plain = server.latency("/classify", raw(picture), 7), seconds(partial(_plainly, picture), 7)
-                yield [
-                    name,
-                    "{}x{}".format(*size),
-                    f"{served * 1000:.0f}",
-                    f"{plain * 1000:.0f}",
-                    f"{plain / served:.1f}x",
-                ]
+    def row(name: str, size: Size) -> list[str]:
+        picture = kept(f"{name} {size[0]}", partial(KINDS[name], size))
+        ways = {
+            "one": partial(one.latency, "/classify", raw(picture)),
+            "two": partial(two.latency, "/classify", raw(picture)),
+            "plain": partial(seconds, partial(_plainly, picture)),
+        }
+        turns = Turns(ways, rounds=11)
+        times = [f"{turns.median(way) * 1000:.0f}" for way in ("one", "plain")]
+        return [
+            name,
+            "{}x{}".format(*size),
+            *times,
+            f"{turns.ratio('plain', 'one'):.1f}x",
+            f"{turns.ratio('one', 'two'):.2f}x",
+        ]
 
-    with started(tenfold(), raw(standard("S"))) as server:
-        table(["Format", "Size", "Whole request, ms", "Pillow's open and resize alone, ms", "Lead"], rows())
+    with started(tenfold(), probe) as one, started(tenfold(), probe, cores=CORES) as two:
+        headings = [
+            "Format",
+            "Size",
+            "Whole request, ms",
+            "Pillow's open and resize alone",
+            "Lead",
+            "Gain on two cores",
+        ]
+        table(headings, (row(name, size) for name in KINDS for size in SIZES))
 
 
 def routes() -> None:
     asked = [("/metrics", ""), ("/metrics?format=prometheus", ""), ("/metrics/confusion.png", "")]
-    asked += [(path, size) for path in ("/explain", "/layers") for size in ("M", "L")]
+    asked += [("/models", ""), ("/v2/models/default", ""), ("/", "")]
+    posted = ["/classify", "/classify?region=50,50,450,350", "/models/default", "/preview", "/explain", "/layers"]
+    asked += [(path, size) for path in posted for size in ("M", "L")]
     with started(tenfold(), raw(standard("S"))) as server:
         table(
             ["Route", "First, ms", "Later, ms"],

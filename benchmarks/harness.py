@@ -3,18 +3,20 @@
 import base64
 import http.client
 import os
+import random
 import re
 import socket
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import psutil
 
@@ -24,11 +26,19 @@ TENFOLD = str(Path(sys.executable).with_name("tenfold"))
 CORES = sorted(os.sched_getaffinity(0))[:2]
 SERVER_CORE, CLIENT_CORE = CORES
 BOUNDARY = "----------------------------0123456789abcdef"
+TENSOR = b'{"inputs":[{"name":"image","datatype":"BYTES","shape":[1],%s}]}'
+
+Name = TypeVar("Name")
 
 
 class Body(NamedTuple):
     data: bytes
     content_type: str
+    more_headers: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Content-Type": self.content_type, "Content-Length": str(len(self.data)), **dict(self.more_headers)}
 
 
 def raw(picture: bytes) -> Body:
@@ -46,6 +56,16 @@ def in_json(picture: bytes) -> Body:
     return Body(b'{"picture": "%s"}' % base64.b64encode(picture), "application/json")
 
 
+def in_json_tensor(picture: bytes) -> Body:
+    return Body(TENSOR % (b'"data":["%s"]' % base64.b64encode(picture)), "application/json")
+
+
+def in_binary_tensor(picture: bytes) -> Body:
+    head = TENSOR % (b'"parameters":{"binary_data_size":%d}' % (len(picture) + 4))
+    length = ("Inference-Header-Content-Length", str(len(head)))
+    return Body(head + len(picture).to_bytes(4, "little") + picture, "application/octet-stream", (length,))
+
+
 def pinned(command: Sequence[object], cores: Iterable[int] = (SERVER_CORE,)) -> list[str]:
     return ["taskset", "-c", ",".join(map(str, cores)), *map(str, command)]
 
@@ -61,11 +81,34 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     return statistics.median(once() for _ in range(repeats))
 
 
+class Turns(Generic[Name]):
+    """Measures each way once a round, in shuffled order. The host's speed drifts, so ratios are taken within rounds."""
+
+    def __init__(self, ways: Mapping[Name, Callable[[], float]], rounds: int) -> None:
+        self._rounds = [{name: ways[name]() for name in random.sample(list(ways), len(ways))} for _ in range(rounds)]
+
+    def median(self, name: Name) -> float:
+        return statistics.median(each[name] for each in self._rounds)
+
+    def ratio(self, name: Name, other: Name) -> float:
+        return statistics.median(each[name] / each[other] for each in self._rounds)
+
+
+def _exchange(connection: http.client.HTTPConnection, path: str, body: Body | None) -> bytes:
+    connection.request("POST" if body else "GET", path, body and body.data, body.headers if body else {})
+    response = connection.getresponse()
+    content = response.read()
+    if response.status != 200:
+        raise http.client.HTTPException(f"{path} answered {response.status}")
+    return content
+
+
 @dataclass
 class Server:
     process: psutil.Process
     port: int
     first_answer: float = 0
+    wrong: int = 0
 
     @property
     def family(self) -> list[psutil.Process]:
@@ -81,26 +124,36 @@ class Server:
     def connect(self) -> closing[http.client.HTTPConnection]:
         return closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60))
 
+    def ask(self, path: str, body: Body | None = None) -> bytes:
+        with self.connect() as connection:
+            return _exchange(connection, path, body)
+
     def latency(self, path: str, body: Body | None, repeats: int = 1) -> float:
         """Seconds, for one request at a time on one connection."""
-
-        def ask() -> None:
-            headers = {"Content-Type": body.content_type} if body else {}
-            connection.request("POST" if body else "GET", path, body and body.data, headers)
-            response = connection.getresponse()
-            if response.read() and response.status != 200:
-                raise http.client.HTTPException(f"{path} answered {response.status}")
-
         with self.connect() as connection:
-            return seconds(ask, repeats)
+            return seconds(lambda: _exchange(connection, path, body), repeats)
 
-    def throughput(self, body: Body, duration: int, path: str = "/classify", connections: int = 16) -> float:
-        """Answers a second that say "cat". Returns once the server is idle again."""
-        (file := WORK / "body").write_bytes(body.data)
+    def throughput(
+        self, bodies: Sequence[Body], duration: int, path: str = "/classify", connections: int = 16
+    ) -> float:
+        """Answers a second that say "cat", with the bodies sent in turn. Returns once the server is idle again."""
         command = ["wrk", "-t1", f"-c{connections}", f"-d{duration}s", "--timeout", "60s", "-s", HERE / "wrk.lua"]
-        command += [f"http://127.0.0.1:{self.port}{path}", "--", file, body.content_type]
-        rate, wrong = subprocess.check_output(pinned(command, [CLIENT_CORE])).split()[-2:]
+        with tempfile.TemporaryDirectory() as folder:
+            for number, body in enumerate(bodies, 1):
+                head = "".join(f"{name}: {value}\r\n" for name, value in body.headers.items())
+                Path(folder, str(number)).write_bytes(
+                    f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n{head}\r\n".encode() + body.data
+                )
+            command += [
+                f"http://127.0.0.1:{self.port}",
+                "--",
+                folder,
+                str(len(bodies)),
+                str(random.randrange(len(bodies))),
+            ]
+            rate, wrong = subprocess.check_output(pinned(command, [CLIENT_CORE])).split()[-2:]
         if int(wrong):
+            self.wrong += int(wrong)
             print(f"{int(wrong)} wrong answers from {self.process.cmdline()}", file=sys.stderr)
         for _ in range(100):
             before = self._cpu_seconds()

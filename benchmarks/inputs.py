@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,9 @@ from model.network.network import Network
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SIZES = ("S", "M", "L")
+NAMES = ("cat", "coffee", "horse", "camera")
+VARIANTS = 50
+CAMERAS = [(4032, 3024), (4000, 3000), (4080, 3072), (4272, 2848)]
 FIFTY_MEGAPIXELS = (8160, 6144)
 
 
@@ -63,6 +66,49 @@ def standard(size: str) -> bytes:
     if size == "M":
         return encode(photo((500, 375), 5), "JPEG", quality=96, subsampling="4:4:4")
     return encode(photo((4032, 3024), 3), "JPEG", quality=93)
+
+
+def _scene(size: tuple[int, int], grain: float, random: np.random.Generator, name: str = "cat") -> Image.Image:
+    """Each is cropped, mirrored and tinted in its own way."""
+    with Image.open(EXAMPLES / f"{name}.png") as source:
+        left, top, right, bottom = random.uniform(0, 0.06, 4) * (source.size * 2)
+        image = source.convert("RGB").resize(size, box=(left, top, source.width - right, source.height - bottom))
+    pixels = np.asarray(image)[:, :: random.choice([1, -1])] * random.uniform(0.92, 1.05, 3).astype(np.float32)
+    pixels += random.standard_normal((size[1], size[0], 1), np.float32) * grain
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+
+def _variant(size: str, number: int, name: str = "cat") -> bytes:
+    random = np.random.default_rng(number)
+    if size == "S":
+        width, height = map(int, random.integers(32, 49, 2))
+        return encode(_scene((width, height), 0, random, name), "PNG")
+    if size == "L":
+        return encode(
+            _scene(CAMERAS[number % len(CAMERAS)], 3, random, name), "JPEG", quality=int(random.integers(90, 96))
+        )
+    long = 400 * 4 ** random.random()
+    shape = round(long), round(long / random.choice([1, 4 / 3, 3 / 2, 16 / 9]))
+    image = _scene(shape[::-1] if number % 4 == 0 and shape[0] < 1.4 * shape[1] else shape, 5, random, name)
+    return encode(
+        image, "JPEG", quality=int(random.integers(75, 96)), subsampling="4:4:4" if number % 5 == 0 else "4:2:0"
+    )
+
+
+@cache
+def varied(size: str) -> list[bytes]:
+    """S: PNGs of 32 to 48 pixels. M: JPEGs of 400 to 1,600, in several shapes and qualities. L: 12-megapixel JPEGs."""
+    return [kept(f"{size} {number}", partial(_variant, size, number)) for number in range(VARIANTS)]
+
+
+def class_folders(count: int) -> Path:
+    """Different M pictures of each example."""
+    folder = WORK / f"{count} photos"
+    for number in range(count):
+        name = NAMES[number % len(NAMES)]
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        kept(f"{folder.name}/{name}/{number}.jpg", partial(_variant, "M", VARIANTS + number, name))
+    return folder
 
 
 def slow_model() -> bytes:

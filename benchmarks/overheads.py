@@ -1,19 +1,35 @@
 """What the server and the commands add to bare decoding and inference."""
 
+import shutil
 import statistics
 import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import CORES, SERVER_CORE, TENFOLD, WORK, form, pinned, raw, seconds, started, table, tenfold
-from benchmarks.inputs import SIZES, standard
+from benchmarks.environments import released
+from benchmarks.harness import (
+    CORES,
+    SERVER_CORE,
+    TENFOLD,
+    WORK,
+    Server,
+    Turns,
+    form,
+    pinned,
+    raw,
+    seconds,
+    started,
+    table,
+    tenfold,
+)
+from benchmarks.inputs import SIZES, standard, varied
 from model.images import decode
 from model.inference.classifier import Classifier
 
 ROUNDS = 5
-FILES = {"S": 8000, "M": 2000, "L": 150}
-BATCH = {"S": 256, "M": 256, "L": 16}
+FILES = {"S": 1000, "M": 500, "L": 100}
+BATCH = {"S": 100, "M": 50, "L": 10}
 
 
 def bare(classifier: Classifier, picture: bytes, batch: int, repeats: int) -> float:
@@ -28,7 +44,7 @@ def latency() -> None:
     default, rows = Classifier.load("default"), []
     with started(tenfold(), raw(standard("S"))) as server:
         for size in SIZES:
-            picture, repeats = standard(size), FILES[size] // 20
+            picture, repeats = standard(size), FILES[size] // 10
             pairs = [
                 (bare(default, picture, 1, repeats), server.latency("/classify", raw(picture), repeats))
                 for _ in range(ROUNDS)
@@ -47,39 +63,79 @@ def cores() -> None:
     ):
         rows = []
         for size in SIZES:
-            rounds = [[s.throughput(raw(standard(size)), 3) for s in (one, two, workers)] for _ in range(ROUNDS)]
+            rounds = [
+                [s.throughput(list(map(raw, varied(size))), 2) for s in (one, two, workers)] for _ in range(ROUNDS)
+            ]
             rows.append([size, *(f"{statistics.median(r[i] / r[0] for r in rounds):.2f}x" for i in (1, 2))])
     table(["Against one core (wrk shares the second)", "Two cores", "Two cores, `--workers 2`"], rows)
 
 
-def filled(folder: Path, picture: bytes, count: int) -> Path:
+def start_up() -> None:
+    def first_answer(command: str) -> float:
+        with started([command, *tenfold()[1:]], raw(standard("S")), cores=CORES) as server:
+            return server.first_answer
+
+    turns = Turns({"now": partial(first_answer, TENFOLD), "then": partial(first_answer, released())}, 15)
+    row = [f"{turns.median('now'):.2f} s", f"{turns.median('then'):.2f} s", f"{turns.ratio('now', 'then'):.2f}x"]
+    table(["From start to first answer", "0.1.0", "Ratio"], [row])
+
+
+def filled(folder: Path, pictures: list[bytes], count: int) -> Path:
+    """No two of its files are the same."""
     (folder / "cat").mkdir(parents=True)
     for number in range(count):
-        (folder / "cat" / f"{number:06}").write_bytes(picture)
+        (folder / "cat" / f"{number:06}").write_bytes(pictures[number % len(pictures)] + b"%d" % number)
     return folder
 
 
-def _command(name: str, folder: Path, on: list[int]) -> float:
-    launch = pinned([TENFOLD, name, folder], on)
-    return seconds(partial(subprocess.run, launch, stdout=subprocess.DEVNULL, check=True))
+def _commands(data: Path) -> dict[str, tuple[list[object], list[int]]]:
+    """Each one's arguments and cores."""
+    tar = shutil.make_archive(str(data), "gztar", data)
+    return {
+        "`classify`": (["classify", data], [SERVER_CORE]),
+        "`classify`, two cores": (["classify", data], CORES),
+        "`classify --sort-into`, two cores": (["classify", data, "--sort-into", data.with_name("sorted")], CORES),
+        "`evaluate`": (["evaluate", data], [SERVER_CORE]),
+        "`evaluate`, two cores": (["evaluate", data], CORES),
+        "`evaluate` from a `.tar.gz`, two cores": (["evaluate", tar], CORES),
+        "`evaluate` with two models, two cores, for each": (
+            ["evaluate", data, "-m", "default", "-m", "default"],
+            CORES,
+        ),
+    }
+
+
+def _run(arguments: list[object], on: list[int], scratch: Path) -> float:
+    """Seconds, times the cores, for each model."""
+    shutil.rmtree(scratch / "sorted", ignore_errors=True)
+    took = seconds(partial(subprocess.run, pinned([TENFOLD, *arguments], on), capture_output=True, check=True))
+    return took * len(on) / max(arguments.count("-m"), 1)
+
+
+def _shares(server: Server, size: str, scratch: Path) -> dict[str, str]:
+    default, pictures, count = Classifier.load("default"), varied(size), FILES[size]
+    many, single = (_commands(filled(scratch / str(n), pictures, n)) for n in (count + 1, 1))
+    batch = [form(*(pictures * 2)[: BATCH[size]])]
+
+    def loop() -> None:
+        for start in range(0, count, 10):
+            default.outputs([decode(pictures[(start + n) % len(pictures)], default.framing) for n in range(10)])
+
+    def each(name: str) -> float:
+        return (_run(*many[name], scratch) - _run(*single[name], scratch)) / count
+
+    ways = {
+        "`/classify/batch`": lambda: server.latency("/classify/batch", batch[0], 5) / BATCH[size],
+        **{name: partial(each, name) for name in many},
+    }
+    turns = Turns({"loop": lambda: seconds(loop) / count, **ways}, rounds=3)
+    return {name: f"{turns.ratio('loop', name):.0%}" for name in ways}
 
 
 def commands() -> None:
-    default, rows = Classifier.load("default"), []
     with started(tenfold(), raw(standard("S"))) as server, tempfile.TemporaryDirectory(dir=WORK) as scratch:
-        for size in SIZES:
-            picture, count = standard(size), FILES[size]
-            many, single = (filled(Path(scratch, f"{size}{n}"), picture, n) for n in (count + 1, 1))
-
-            def each(name: str, on: list[int], many: Path = many, single: Path = single, count: int = count) -> float:
-                return (_command(name, many, on) - _command(name, single, on)) / count * len(on)
-
-            rounds = []
-            for _ in range(ROUNDS):
-                loop = bare(default, picture, default.batch_size, max(count // 64, 3))
-                batches = server.throughput(form(*[picture] * BATCH[size]), 8, "/classify/batch", connections=2)
-                timed = [each(name, on) for on in ([SERVER_CORE], CORES) for name in ("classify", "evaluate")]
-                rounds.append([loop * batches * BATCH[size], *(loop / each for each in timed)])
-            rows.append([size, *(f"{statistics.median(column):.0%}" for column in zip(*rounds, strict=True))])
-    commands_on = [f"`{name}`{on}" for on in ("", ", two cores") for name in ("classify", "evaluate")]
-    table(["Share of the bare loop, a core", "`/classify/batch`", *commands_on], rows)
+        columns = [_shares(server, size, Path(scratch, size)) for size in SIZES]
+    table(
+        ["Share of a bare loop's speed, a core", *SIZES],
+        ([name, *(each[name] for each in columns)] for name in columns[0]),
+    )

@@ -1,17 +1,27 @@
--- wrk -t1 -s wrk.lua URL -- FILE CONTENT_TYPE; ends by printing right answers a second, and wrong ones.
-local worker
+-- wrk -t1 -s wrk.lua URL -- FOLDER COUNT FIRST; ends by printing right answers a second, and wrong ones.
+-- FOLDER holds whole requests, named from 1 to COUNT. They are sent in turn, from FIRST on.
+local worker, requests, sent = nil, {}, 0
 right, wrong = 0, 0
 
 function setup(thread) worker = thread end
 
 function init(arguments)
-  wrk.method = "POST"
-  wrk.body = io.open(arguments[1], "rb"):read("*a")
-  wrk.headers["Content-Type"] = arguments[2]
+  for number = 1, tonumber(arguments[2]) do
+    local file = io.open(arguments[1] .. "/" .. number, "rb")
+    requests[number] = file:read("*a")
+    file:close()
+  end
+  sent = tonumber(arguments[3])
+end
+
+function request()
+  sent = sent + 1
+  return requests[sent % #requests + 1]
 end
 
 function response(status, _, body)
-  if status == 200 and body:find('"label": ?"cat"') then right = right + 1 else wrong = wrong + 1 end
+  local is_cat = body:find('"label": ?"cat"') or body:find('"data":%["cat"')
+  if status == 200 and is_cat then right = right + 1 else wrong = wrong + 1 end
 end
 
 function done(summary)

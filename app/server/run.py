@@ -40,7 +40,7 @@ class Supervisor(Multiprocess):
 
 def _start(settings: Settings, held: dict[str, Held]) -> FastAPI:
     """In each process that serves."""
-    watcher = Watcher(settings.model, held)
+    watcher = Watcher(settings.model, settings.threads, held)
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, lambda *_: watcher.hurry())
     host.tune_allocator()
@@ -87,7 +87,7 @@ def serve(settings: Settings) -> None:
         uvicorn.Server(config).run()
         return
     # A bad model or folder fails once, here. From then on `held` is kept current, and each new worker gets a copy.
-    watcher = Watcher(settings.model, held)
+    watcher = Watcher(settings.model, held=held)
     watcher.first_load()
     watcher.start(Listener())
     if settings.feedback:

@@ -73,10 +73,11 @@ class _Sources:
 class Watcher:
     """`held` lets a new worker start from what the others serve, whatever has become of the files."""
 
-    def __init__(self, sources: Sequence[str], held: dict[str, Held] | None = None) -> None:
+    def __init__(self, sources: Sequence[str], threads: int = 1, held: dict[str, Held] | None = None) -> None:
         self.held = {} if held is None else held
         self._troubled = frozenset[Path]()
         self._sources = _Sources(sources)
+        self._threads = threads
         self._seen: dict[Path, Stamp] = {}
         self._refused: dict[Path, tuple[Stamp, float]] = {}
         self._gone_since: dict[str, float] = {}
@@ -86,7 +87,7 @@ class Watcher:
     def first_load(self) -> list[tuple[Classifier, Path]]:
         """A file that was named must be good, and so must the default model. A folder's others may come later."""
         if self.held:
-            return [(Classifier.of_file(held.data, held.path), held.path) for held in self.held.values()]
+            return [(Classifier.of_file(held.data, held.path, self._threads), held.path) for held in self.held.values()]
         loaded: list[tuple[Classifier, Path]] = []
         for path in self._sources.files():
             try:
@@ -142,7 +143,7 @@ class Watcher:
         held = Held(path, _stamp(path), read_model(path))
         if _stamp(path) != held.stamp:
             raise ModelError(f"The model {path} changed while it was being read. Let the copy finish.")
-        return Classifier.of_file(held.data, path), held
+        return Classifier.of_file(held.data, path, self._threads), held
 
     def _was_just_refused(self, path: Path, stamp: Stamp) -> bool:
         refused, when = self._refused.get(path, ((), 0))

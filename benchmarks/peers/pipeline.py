@@ -1,6 +1,7 @@
 """What every peer does to a picture, so that only the framework differs.
 
 NETWORK is the ONNX file. REDUCED=1 decodes JPEGs at a reduced size, which their examples do not.
+CROPPED=1 frames pictures as ResNet-50 needs.
 """
 
 import io
@@ -8,7 +9,7 @@ import os
 
 import numpy as np
 import onnxruntime
-from PIL import Image
+from PIL import Image, ImageOps
 
 SIDE = 192
 NAMES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck", "unknown"]
@@ -16,6 +17,8 @@ NAMES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse"
 
 def pixels(picture: bytes | Image.Image, reduced: bool = os.environ.get("REDUCED") == "1") -> np.ndarray:
     image = picture if isinstance(picture, Image.Image) else Image.open(io.BytesIO(picture))
+    if os.environ.get("CROPPED"):
+        return np.asarray(ImageOps.fit(image.convert("RGB"), (256, 256)).crop((16, 16, 240, 240)))
     if reduced:
         image.draft("RGB", (SIDE, SIDE))
     return np.asarray(image.convert("RGB").resize((SIDE, SIDE)))
@@ -26,7 +29,8 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self.session = onnxruntime.InferenceSession(path or os.environ["NETWORK"], options)
+        self.input = self.session.get_inputs()[0].name
 
     def __call__(self, batch: list[np.ndarray]) -> list[dict[str, object]]:
-        (rows,) = self.session.run(None, {"pixels": np.stack(batch)})
+        (rows,) = self.session.run(None, {self.input: np.stack(batch)})
         return [{"label": NAMES[row.argmax()], "scores": dict(zip(NAMES, row.tolist(), strict=True))} for row in rows]

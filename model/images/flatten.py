@@ -1,9 +1,12 @@
 """A decoded picture of any mode, to a small and opaque one."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from PIL import Image
+
+from model.images.framing import Size
 
 BAND_PIXELS = 100_000  # fits the CPU's cache
 SAMPLE_SIDE = 128
@@ -24,11 +27,22 @@ def reduced(image: Image.Image, across: int, down: int) -> Image.Image:
         return image if image.mode == mode else image.convert(mode)
     if mode == image.mode and not mode.endswith("A"):
         return image.reduce((across, down))
-    small = Image.new(mode, (math.ceil(image.width / across), math.ceil(image.height / down)))
-    rows = down * math.ceil(BAND_PIXELS / image.width / down)
-    for top in range(0, image.height, rows):
-        band = image.crop((0, top, image.width, min(top + rows, image.height))).convert(mode)
-        small.paste(band.reduce((across, down)), (0, top // down))
+
+    def band(top: int, bottom: int) -> Image.Image:
+        return image.crop((0, top, image.width, bottom)).convert(mode)
+
+    return reduced_in_bands(band, mode, image.size, across, down)
+
+
+def reduced_in_bands(
+    band: Callable[[int, int], Image.Image], mode: str, size: Size, across: int, down: int
+) -> Image.Image:
+    """`band` gives the rows from a top to a bottom, and is asked for them in order."""
+    width, height = size
+    small = Image.new(mode, (math.ceil(width / across), math.ceil(height / down)))
+    rows = down * math.ceil(BAND_PIXELS / width / down)
+    for top in range(0, height, rows):
+        small.paste(band(top, min(top + rows, height)).reduce((across, down)), (0, top // down))
     return small
 
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from model.errors import EmptyPictureError, NotAPictureError, PictureError, UnsupportedPictureError
 from model.images.avif import Avif
+from model.images.heic import Heic
 from model.images.jpeg import Jpeg
-from model.images.plugins import Bmp, Gif, Heic, Png
+from model.images.plugins import Bmp, Gif
+from model.images.png import Png
 from model.images.source import Source
 from model.images.tiff import Tiff
 from model.images.webp import WebP

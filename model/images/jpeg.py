@@ -30,6 +30,7 @@ MARKER = re.compile(rb"\xff[^\0\xd0-\xd7\xff]")  # not a stuffed byte, a restart
 EXIF, XMP, ICC = b"Exif\0\0", b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0"
 MODES = {1: "L", 3: "RGB", 4: "CMYK"}
 DIVISORS = (8, 4, 2)
+ENOUGH = 0.95  # of the size that is needed. So half of the common 500x375 serves a 192-pixel input
 
 LOOKAHEAD = bytes(16)  # lets the Huffman decoder read past the last block
 BASELINE_ALLOWANCE = 4  # such a file is not held at full size, unless a small region of it is asked for
@@ -101,7 +102,7 @@ class Jpeg(Source):
 
     def plan(self, shrink: float) -> int:
         if self._coding in SCALABLE:
-            self._divisor = next((divisor for divisor in DIVISORS if divisor <= shrink), 1)
+            self._divisor = next((divisor for divisor in DIVISORS if divisor * ENOUGH <= shrink), 1)
         memory = math.prod(math.ceil(side / self._divisor) for side in self.size) * PIXEL_BYTES[self._mode]
         if self._single_pass:
             return memory

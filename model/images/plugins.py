@@ -1,24 +1,19 @@
 """The formats that Pillow's plugins read. No other plugin is reachable from here."""
 
 import io
-import re
 import warnings
 
-from PIL import GifImagePlugin, Image, PngImagePlugin
+from PIL import GifImagePlugin, Image
 
 from model.errors import OversizedPictureError
 from model.images import depth
-from model.images.cicp import Cicp
 from model.images.framing import Region
 from model.images.orientation import orientation_in
 from model.images.source import ColourSpace, Source
 
 MAX_READS = 1_000_000
 ROW_BYTES = 24  # a row's pointer, or a pixel's place in the row buffers
-DEEP_HEIC_BYTES = 6  # more for each pixel, above 8 bits
 
-PngImagePlugin.MAX_TEXT_CHUNK = 8 << 20  # also bounds ICC profiles, which can pass the default 1 MiB
-PngImagePlugin.MAX_TEXT_MEMORY = 16 << 20
 warnings.filterwarnings("ignore", module=r"PIL\.")  # odd metadata is not the operator's concern
 
 
@@ -63,31 +58,6 @@ class PluginSource(Source):
         return profile if isinstance(profile, bytes) else None
 
 
-class Png(PluginSource):
-    plain_bytes, converted_bytes = 4, 12
-
-    def __init__(self, data: bytes) -> None:
-        super().__init__(image := PngImagePlugin.PngImageFile(Metered(data)))
-        self._header = memoryview(data)[: image.tile[0].offset]
-        # Pillow scales the pixels to 8 bits, but not the transparent colour.
-        match image.tile[0].args, image.info.get("transparency"):
-            case "L;2", int(key):
-                image.info["transparency"] = key * 85
-            case "L;4", int(key):
-                image.info["transparency"] = key * 17
-            case "RGB;16B", tuple(colour):
-                image.info["transparency"] = tuple(value >> 8 for value in colour)
-
-    def orientation(self) -> int:
-        self.image.load()  # metadata may follow the pixels
-        return super().orientation()
-
-    def colour_space(self) -> ColourSpace:
-        """`cICP` outranks a profile."""
-        found = re.search(rb"\0\0\0\x04cICP(..)", self._header, re.DOTALL)
-        return Cicp(*found[1]) if found else super().colour_space()
-
-
 class _FirstGifFrame(GifImagePlugin.GifImageFile):
     """Pillow would fill a whole canvas for the second frame while opening, before any limit is checked."""
 
@@ -108,27 +78,3 @@ class Bmp(PluginSource):
         from PIL.BmpImagePlugin import BmpImageFile
 
         super().__init__(BmpImageFile(Metered(data)))
-
-
-class Heic(PluginSource):
-    """libheif turns the picture upright, and refuses one that is larger than its header says."""
-
-    plain_bytes, converted_bytes = 11, 15
-
-    def __init__(self, data: bytes) -> None:
-        from pillow_heif import HeifImageFile
-
-        super().__init__(HeifImageFile(io.BytesIO(data)))  # type: ignore[no-untyped-call]
-
-    def plan(self, shrink: float) -> int:
-        deep = self.image.info.get("bit_depth", 8) > 8
-        return super().plan(shrink) + (self.pixels * DEEP_HEIC_BYTES if deep else 0)
-
-    def orientation(self) -> int:
-        return 1
-
-    def colour_space(self) -> ColourSpace:
-        nclx = self.image.info.get("nclx_profile")
-        return super().colour_space() or (
-            Cicp(nclx["color_primaries"], nclx["transfer_characteristics"]) if nclx else None
-        )

@@ -9,6 +9,7 @@ from model.images.cicp import Cicp
 from model.images.framing import Region, Size
 
 REDUCING_GAP = 3  # box-averaging to three times the target, then filtering, looks the same as filtering alone
+LARGE_PIXELS = 2_000_000  # from here on, a decoder that is dearer to start is worth it
 
 ColourSpace = bytes | Cicp | None
 """An ICC profile, code points, or nothing for sRGB."""
@@ -39,6 +40,11 @@ class Source(ABC):
 
     @abstractmethod
     def colour_space(self) -> ColourSpace: ...
+
+
+def box_factor(shrink: float) -> int:
+    """How many pixels along each side may be averaged into one, before filtering."""
+    return max(int(shrink / REDUCING_GAP), 1)
 
 
 def scaled(region: Region, full: Size, reduced: Size) -> Region:

@@ -5,9 +5,8 @@ from PIL import Image
 from model.images import vips
 from model.images.framing import Region
 from model.images.plugins import Metered, PluginSource
-from model.images.source import REDUCING_GAP
+from model.images.source import LARGE_PIXELS, REDUCING_GAP, scaled
 
-LARGE_PIXELS = 2_000_000
 STORED_BYTES = 6  # for each pixel at full size: lossless pictures and alpha are decoded whole before they shrink
 
 
@@ -32,4 +31,7 @@ class WebP(PluginSource):
         if self.pixels < LARGE_PIXELS:
             return super().decode(region)
         image = vips.loaders().webpload_buffer(self._data, scale=self._scale, access="sequential", fail_on="error")
-        return vips.to_pillow(image, region, self.size)
+        if region:
+            region = scaled(region, self.size, (image.width, image.height))
+            image = image.crop(region.left, region.top, *region.size)
+        return vips.to_pillow(image)

@@ -15,6 +15,7 @@ from model.values import Array
 
 BATCH_PIXELS = 16 * 192 * 192  # larger batches spill out of the CPU's cache and gain nothing
 MAX_BATCH = 64
+LARGE_BYTES = 16 << 20
 
 
 def read_model(path: Path) -> bytes:
@@ -28,7 +29,8 @@ def read_model(path: Path) -> bytes:
 class Classifier:
     """Checked and warm once constructed. Safe to share between threads."""
 
-    def __init__(self, data: bytes, name: str) -> None:
+    def __init__(self, data: bytes, name: str, threads: int = 1) -> None:
+        """A large model may spread one picture over `threads`. A small one is faster with a batch a core."""
         self.name = name
         self.file = parse(data)
         self.classes = self.file.manifest.classes
@@ -37,7 +39,7 @@ class Classifier:
         self.batch_size = min(max(BATCH_PIXELS // (self.framing.height * self.framing.width), 1), MAX_BATCH)
         self.seconds_a_picture = 0.0
         """Processor time, in its latest run."""
-        self._session = Session(data, foreign=self.file.layer_list is None)
+        self._session = Session(data, self.file.layer_list is None, threads if len(data) >= LARGE_BYTES else 1)
         self._warm_up()
 
     @classmethod
@@ -46,9 +48,9 @@ class Classifier:
         return cls.of_file(read_model(path), path)
 
     @classmethod
-    def of_file(cls, data: bytes, path: Path) -> "Classifier":
+    def of_file(cls, data: bytes, path: Path, threads: int = 1) -> "Classifier":
         try:
-            return cls(data, path.stem)
+            return cls(data, path.stem, threads)
         except ModelError as error:
             raise ModelError(f"Cannot use the model {path}: {error}.") from None
         except Exception as error:  # protobuf's and ONNX Runtime's exceptions share no narrower base

@@ -10,13 +10,14 @@ from model.values import Array
 
 
 class Session:
-    """Safe to share between threads. Each call uses one: a batch a core is faster than one batch across cores."""
+    """Safe to share between threads. With more `threads`, a call uses those that are free besides its own."""
 
-    def __init__(self, graph: bytes, foreign: bool = False) -> None:
+    def __init__(self, graph: bytes, foreign: bool = False, threads: int = 1) -> None:
         options = onnxruntime.SessionOptions()
         if foreign:  # its int8 weights may use their whole range, and those overflow on AVX2 without VNNI
             options.add_session_config_entry("session.x64quantprecision", "1")
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other calls may want the cores
         options.log_severity_level = 4  # failures arrive as exceptions
         options.enable_mem_pattern = False  # it would keep a block for every batch size, and is no faster
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], enable_fallback=False)

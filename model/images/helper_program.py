@@ -1,0 +1,91 @@
+"""The program that `helpers.py` starts. It imports only its decoders, to start quickly and stay small."""
+
+import io
+import math
+import mmap
+import pickle
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from PIL import Image
+
+BAND_PIXELS = 500_000  # small enough for the cache, and large enough that threads seldom hand over the lock
+
+Box = tuple[int, int, int, int]
+Pixels = tuple[str, tuple[int, int], bytes]
+Band = Callable[[int, Box], Image.Image]
+"""A part of the decoded picture, reduced by a factor."""
+
+
+def _limit_memory(more: int) -> None:
+    if sys.platform == "linux":
+        import resource
+
+        used = int(Path("/proc/self/statm").read_text().split()[5]) * mmap.PAGESIZE
+        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        resource.setrlimit(resource.RLIMIT_DATA, (hard if more < 0 else used + more, hard))
+
+
+def _avif(data: bytes, threads: int, begin: Callable[[], None]) -> tuple[tuple[int, int], Band]:
+    from PIL import AvifImagePlugin
+
+    AvifImagePlugin.DEFAULT_MAX_THREADS = threads
+    begin()
+    with AvifImagePlugin.AvifImageFile(io.BytesIO(data)) as image:
+        image.load()
+    return image.size, image.reduce if image.mode != "RGBA" else lambda factor, box: image.crop(box).reduce(factor)
+
+
+def _heic(data: bytes, threads: int, begin: Callable[[], None]) -> tuple[tuple[int, int], Band]:
+    import pillow_heif
+
+    pillow_heif.options.DECODE_THREADS = 2 * threads if threads > 1 else 0  # each tile's thread also waits
+    begin()
+    image = pillow_heif.open_heif(data, remove_stride=False)
+    pixels, stride = memoryview(image.data), image.stride
+
+    def band(factor: int, box: Box) -> Image.Image:
+        left, top, right, bottom = box
+        rows = pixels[top * stride :]
+        whole = Image.frombuffer(image.mode, (image.size[0], bottom - top), rows, "raw", image.mode, stride, 1)  # type: ignore[arg-type]
+        return whole.reduce(factor, (left, 0, right, bottom - top))
+
+    return image.size, band
+
+
+DECODERS = {"AVIF": _avif, "HEIC": _heic}
+
+
+def _reduced(band: Band, box: Box, factor: int, threads: int) -> Pixels:
+    left, top, right, bottom = box
+    rows = factor * math.ceil(BAND_PIXELS / (right - left) / factor)
+    boxes = [(left, start, right, min(start + rows, bottom)) for start in range(top, bottom, rows)]
+    with ThreadPoolExecutor(threads) as pool:
+        bands = list((pool.map if threads > 1 else map)(partial(band, factor), boxes))
+    size = bands[0].width, sum(each.height for each in bands)
+    return bands[0].mode, size, b"".join(each.tobytes() for each in bands)
+
+
+def _decode(kind: str, data: bytes, region: Box | None, factor: int, threads: int, memory: int) -> Pixels:
+    try:
+        size, band = DECODERS[kind](data, threads, partial(_limit_memory, memory))
+        return _reduced(band, region or (0, 0, *size), factor, threads)
+    finally:
+        _limit_memory(-1)
+
+
+def _answer() -> Pixels | str:
+    request = pickle.load(sys.stdin.buffer)
+    try:
+        return _decode(*request)
+    except Exception as error:
+        return str(error) or "it takes more memory than its header says"
+
+
+if __name__ == "__main__":
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        pickle.dump(_answer(), sys.stdout.buffer)
+        sys.stdout.buffer.flush()
