@@ -47,6 +47,7 @@ ROUTERS = [
     for module in (classify, metrics, insight, preview, models, hugging_face, open_inference, feedback, probes, pages)
 ]
 ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
+REFERRED = [Problem, open_inference.Error, open_inference.InferenceRequest]
 EXPOSED_HEADERS = [
     "X-Request-ID",
     "Retry-After",
@@ -134,5 +135,5 @@ def create_app(settings: Settings | None = None, watcher: Watcher | None = None)
     for router in ROUTERS:
         app.include_router(router)
     pages.mount_static(app)
-    complete_schema(app, needs_key=settings.api_key is not None, referred=[Problem, open_inference.InferenceRequest])
+    complete_schema(app, needs_key=settings.api_key is not None, referred=REFERRED)
     return app

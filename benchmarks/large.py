@@ -42,7 +42,7 @@ def _against_transformers() -> None:
         _transformers("zero-shot", photos) as (zero_shot, whole),
         _transformers("embed", photos) as (embed, tower),
     ):
-        ways = {
+        ways: dict[str, Callable[[], float]] = {
             "Tenfold, over HTTP": partial(server.throughput, list(map(raw, varied("M"))), 8, connections=4),
             TASKS["zero-shot"]: lambda: batch / zero_shot(batch),
             TASKS["embed"]: lambda: batch / embed(batch),

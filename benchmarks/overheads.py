@@ -4,6 +4,7 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -124,7 +125,7 @@ def _shares(server: Server, size: str, scratch: Path) -> dict[str, str]:
     def each(name: str) -> float:
         return (_run(*many[name], scratch) - _run(*single[name], scratch)) / count
 
-    ways = {
+    ways: dict[str, Callable[[], float]] = {
         "`/classify/batch`": lambda: server.latency("/classify/batch", batch[0], 5) / BATCH[size],
         **{name: partial(each, name) for name in many},
     }

@@ -9,13 +9,14 @@ from app.http.batch import Batch, Work
 from app.http.errors import Problem, RefusalError, as_refusal
 from app.http.forms import Field
 from app.routes.context import as_json, context_of
+from app.routes.direct import DirectRoute
 from app.routes.openapi import BINARY, documented, takes
 from app.routes.options import AnswerOptions, ModelOption
 from app.service.jobs import Caller
 from model.errors import PictureError
 from model.inference.scores import Prediction, with_top
 
-router = APIRouter(tags=["classify"], responses=documented())
+router = APIRouter(tags=["classify"], responses=documented(), route_class=DirectRoute)
 
 
 class ClassifyOptions(AnswerOptions, ModelOption):

@@ -31,9 +31,9 @@ def reference(kind: Any) -> dict[str, str]:
     return {"$ref": SCHEMAS.format(model=kind.__name__)}
 
 
-def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def documented(*statuses: int, error: Any = Problem, media_type: str = MEDIA_TYPE) -> dict[int | str, dict[str, Any]]:
     """Responses for these statuses, or for all that an upload can get."""
-    content = {MEDIA_TYPE: {"schema": reference(Problem)}}
+    content = {media_type: {"schema": reference(error)}}
     return {status: {"description": MEANINGS[status], "content": content} for status in statuses or UPLOAD_STATUSES}
 
 

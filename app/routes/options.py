@@ -44,12 +44,12 @@ class Options(BaseModel):
     which takes FastAPI as long as all the rest of a request.
     """
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     @classmethod
     def read(cls, request: Request, fields: Iterable[forms.Field] = ()) -> Self:
         """Clients put other things in forms too, so a field is refused only if it is nearly an option's name."""
-        given = request.query_params.multi_items()
+        given = request.query_params.multi_items() if request.scope["query_string"] else []
         given += [(name, value.decode(errors="replace")) for name, value in fields if cls._nearest(name, MISSPELT)]
         merged = dict(given)
         for name, value in given:

@@ -11,11 +11,11 @@ from PIL import Image
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from model.network.layers import Convolve, Layer
 from model.values import Array
 
 if TYPE_CHECKING:
     from model.insight.trace import Step, Tracer
+    from model.network.layers import Layer
 
 MAX_CHANNELS = 64
 MAX_TILE = 64
@@ -68,7 +68,9 @@ def _channels(output: Array) -> str:
     return _data_url(image)
 
 
-def _filters(layers: Sequence[Layer]) -> str | None:
+def _filters(layers: Sequence["Layer"]) -> str | None:
+    from model.network.layers import Convolve  # a server needs the layers for nothing else
+
     first = next((layer for layer in layers if isinstance(layer, Convolve)), None)
     if first is None or first.weight.shape[1] != 3:
         return None

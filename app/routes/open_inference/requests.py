@@ -18,7 +18,11 @@ OutputName = Literal["label", "confidence", "probabilities"]
 Count = Annotated[int, Field(ge=0, strict=True)]
 
 
-class Closed(BaseModel):
+class Part(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Closed(Part):
     """A parameter that Tenfold would not follow is refused."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -29,7 +33,7 @@ class InputParameters(Closed):
     content_type: Literal["base64"] | None = None
 
 
-class Input(BaseModel):
+class Input(Part):
     name: Literal["image"]
     datatype: Literal["BYTES"] = Field(description="Each element is a picture's file: in JSON, as base64.")
     shape: list[Count] = Field(min_length=1, max_length=2, description="`[N]` or `[N, 1]`.")
@@ -41,7 +45,7 @@ class OutputParameters(Closed):
     binary_data: bool | None = None
 
 
-class Output(BaseModel):
+class Output(Part):
     name: OutputName
     parameters: OutputParameters | None = None
 
@@ -54,7 +58,7 @@ class Parameters(Closed):
     timeout: int | None = Field(None, description="Triton's hint. It changes no answer.")
 
 
-class InferenceRequest(BaseModel):
+class InferenceRequest(Part):
     id: str | None = Field(None, max_length=1000)
     parameters: Parameters | None = None
     inputs: tuple[Input]

@@ -12,7 +12,7 @@ from app.routes.open_inference.requests import HEADER_LENGTH, LENGTH, InferenceR
 from app.service.registry import Model
 from model.inference.scores import Prediction
 
-EVERY_OUTPUT = [Output(name=name) for name in get_args(OutputName)]
+EVERY_OUTPUT = [Output.model_construct(name=name) for name in get_args(OutputName)]
 
 
 class Tensor(TypedDict):

@@ -10,9 +10,10 @@ from app import VERSION
 from app.http.batch import drop
 from app.http.errors import RefusalError, as_refusal
 from app.routes.context import context_of
+from app.routes.direct import DirectRoute
 from app.routes.open_inference.requests import HEADER_LENGTH, InferenceRequest, OutputName, Parameters, read_request
 from app.routes.open_inference.responses import InferenceResponse, Tensor, described, respond
-from app.routes.openapi import BINARY, MEANINGS, UPLOAD_STATUSES, reference
+from app.routes.openapi import BINARY, documented, reference
 from app.routes.options import Options
 from app.routes.probes import check_ready
 from app.service.jobs import Caller
@@ -47,10 +48,7 @@ class ModelReady(TypedDict):
     ready: bool
 
 
-router = APIRouter(
-    tags=["open inference"],
-    responses={status: {"description": MEANINGS[status], "model": Error} for status in UPLOAD_STATUSES},
-)
+router = APIRouter(tags=["open inference"], responses=documented(error=Error, media_type="application/json"))
 
 
 def _model(request: Request) -> Model:
@@ -123,12 +121,15 @@ def _add_model_routes(path: str, *names: str) -> None:
     """Their handlers read the path themselves, since it may or may not hold a version."""
     parameters = [{"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in names]
     declared = {"parameters": parameters}
-    router.post(
+    router.add_api_route(
         f"{path}/infer",
+        infer,
+        methods=["POST"],
+        route_class_override=DirectRoute,
         response_model=InferenceResponse,
         responses={200: {"content": {"application/octet-stream": {"schema": BINARY}}}},
         openapi_extra=declared | {"requestBody": {"required": True, "content": BODY}},
-    )(infer)
+    )
     router.get(path, openapi_extra=declared)(model_metadata)
     router.get(f"{path}/ready", openapi_extra=declared)(model_ready)
 

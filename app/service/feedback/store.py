@@ -10,8 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from filelock import FileLock, Timeout
-
 from app.service.errors import BusyError, NotFoundError
 from app.service.feedback.layout import FORMAT, FORMAT_FILE, Answer, ModelFolder, State, Version, picture_id
 from model.errors import TenfoldError
@@ -128,6 +126,8 @@ class Store:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout  # most servers never need it
+
         try:
             _make(self._folder.path)
             with FileLock(self._folder.lock, LOCK_SECONDS, PRIVATE_FILE):
