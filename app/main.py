@@ -40,7 +40,7 @@ from app.service.scheduler import Scheduler
 from app.service.swaps import Swaps
 from app.service.watcher import Watcher
 from app.settings import Settings, read_settings
-from model.runtime.memory import MIB, spare_memory
+from model.runtime.memory import MIB, give_back, spare_memory
 
 ROUTERS = [
     module.router
@@ -101,6 +101,7 @@ def create_app(settings: Settings | None = None, watcher: Watcher | None = None)
     settings = settings or read_settings()
     watcher = watcher or Watcher(settings.model, settings.threads)
     registry = Registry(watcher.first_load(), settings.threshold)
+    give_back()
     settings = settings.within(spare_memory(settings.workers))
     monitor = Monitor(registry)
     monitor.add(ModelGauges(registry, watcher))
@@ -132,8 +133,7 @@ def create_app(settings: Settings | None = None, watcher: Watcher | None = None)
     app.state.monitor = monitor
     app.state.settings = settings
     add_handlers(app, ROUTES)
-    for router in ROUTERS:
-        app.include_router(router)
+    app.router.routes.extend(ROUTES)  # `include_router` would build each again, and add a layer to every request
     pages.mount_static(app)
     complete_schema(app, needs_key=settings.api_key is not None, referred=REFERRED)
     return app

@@ -20,7 +20,7 @@ function request()
 end
 
 function response(status, _, body)
-  local is_cat = body:find('"label": ?"cat"') or body:find('"data":%["cat"')
+  local is_cat = body:find('"label": ?"cat"') or body:find('"best_guess":"cat"') or body:find('"data":%["cat"')
   if status == 200 and is_cat then right = right + 1 else wrong = wrong + 1 end
 end
 

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from model.errors import ModelError
 from model.file.reading import locate
 from model.inference.classifier import Classifier, read_model
+from model.runtime.memory import give_back
 
 LOOK_SECONDS = 0.25
 GONE_SECONDS = 2  # a file that is removed and then copied back does not interrupt its model
@@ -166,6 +167,7 @@ class Watcher:
             self._troubled -= {path}
             self._refused.pop(path, None)
             listener.loaded(classifier, path)
+            give_back()
 
     def _retire(self, listener: Listener, hurried: bool) -> None:
         """Models whose files have left their folder. The last model stays."""

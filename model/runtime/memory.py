@@ -1,7 +1,9 @@
 """How much memory there is to spend, and a bound on what threads spend at once."""
 
+import ctypes
 import math
 import mmap
+import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -19,6 +21,12 @@ def spare_memory(processes: int = 1, cgroups: Cgroups = OURS) -> float:
         return math.inf
     resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
     return min(limits) / processes - resident_pages * mmap.PAGESIZE
+
+
+def give_back() -> None:
+    """Loading a model frees as much again as it keeps, and glibc would hold on to that."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 class Budget:

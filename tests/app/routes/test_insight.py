@@ -90,3 +90,13 @@ def test_slow_uploads_block_no_heat_map(server):
         with ThreadPoolExecutor(20) as pool:
             responses = pool.map(lambda _: server.post("/explain?model=classic", content=CAT), range(40))
             assert {response.headers["x-label"] for response in responses} == {"cat"}
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "HEIF"])
+def test_a_preview_is_a_small_upright_jpeg_with_no_metadata(server, format):
+    (exif := Image.Exif())[274] = 6
+    response = server.post("/preview", content=encode(photo((1500, 1000)), format, exif=exif.tobytes()))
+    image = Image.open(io.BytesIO(response.content))
+    assert (response.headers["x-size"], image.format, dict(image.getexif())) == ("1000x1500", "JPEG", {})
+    assert image.height <= 960 and image.height / image.width == 1.5
+    assert "PDF" in problem(server.post("/preview", content=b"%PDF-1.4"), 415)

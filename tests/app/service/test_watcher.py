@@ -10,6 +10,7 @@ from app.service.swaps import Swaps
 from app.service.watcher import Watcher
 from model.errors import ModelError
 from model.file.reading import locate
+from tests.pictures import example
 from tests.support import put
 
 FRENCH = ["rouge", "vert", "bleu"]
@@ -135,3 +136,17 @@ def test_what_stops_a_start(colour_model, folder):
     put(b"junk", folder / "a.onnx")  # another model would answer in its place
     with pytest.raises(ModelError, match=r"a\.onnx is damaged"):
         Site(folder)
+
+
+def test_a_large_model_gets_the_threads_and_the_same_answers(monkeypatch):
+    def loaded():
+        ((classifier, _),) = Watcher(["default"], threads=2).first_load()
+        return classifier._session._session.get_session_options().intra_op_num_threads, classifier.outputs(
+            [example("cat")]
+        )
+
+    small = loaded()
+    monkeypatch.setattr("model.inference.classifier.LARGE_BYTES", 0)
+    large = loaded()
+    assert (small[0], large[0]) == (1, 2)
+    assert large[1] == pytest.approx(small[1], abs=1e-6)

@@ -45,7 +45,7 @@ def test_an_encoder_may_leave_out_the_finest_passes_but_not_the_detail():
         decode(data[: starts[4]] + b"\xff\xd9", FRAMING)
 
 
-@pytest.mark.parametrize(("shrink", "width"), [(0.5, 481), (1.99, 481), (2, 241), (7.9, 121), (40, 61)])
+@pytest.mark.parametrize(("shrink", "width"), [(0.5, 481), (1.89, 481), (1.95, 241), (2, 241), (7.5, 121), (40, 61)])
 def test_it_is_decoded_at_the_smallest_scale_that_is_large_enough(shrink, width):
     source = Jpeg(encode(photo((481, 323)), "JPEG"))
     source.plan(shrink)

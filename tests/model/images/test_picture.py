@@ -1,3 +1,4 @@
+import functools
 import io
 import runpy
 import struct
@@ -67,10 +68,17 @@ def test_a_region_is_that_crop_of_the_upright_picture(format, orientation, left,
         decode(data, FRAMING, region=region._replace(bottom=161))
 
 
-@pytest.mark.parametrize("format", ["JPEG", "WEBP", "AVIF"])
+@functools.cache
+def large_photo(format):
+    quickly = {"speed": 10, "method": 0, "compress_level": 1, "enc_params": {"preset": "ultrafast"}}
+    return encode(photo((3000, 2000)), format, quality=95, **quickly)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "AVIF", "HEIF"])
 @pytest.mark.parametrize("region", [None, Region(301, 99, 2500, 1990), Region(1301, 999, 1450, 1100)])
 def test_large_pictures_that_shrink_as_they_are_read(format, region):
-    data = encode(photo((3000, 2000)), format, quality=95, speed=10, method=0)
+    pillow_heif.register_heif_opener()
+    data = large_photo(format)
     expected = Image.open(io.BytesIO(data)).crop(region).resize((128, 128))
     assert np.abs(decode(data, FRAMING, region=region) - np.asarray(expected, float)).mean() < 1.5
 
