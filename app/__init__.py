@@ -1,3 +1,3 @@
 """The service and its command line. Nothing here knows about convolutions."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

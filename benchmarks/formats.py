@@ -9,6 +9,8 @@ from PIL import Image
 
 from benchmarks.harness import CORES, Turns, raw, seconds, started, table, tenfold
 from benchmarks.inputs import encode, kept, photo, screenshot, standard
+from model.images import decode
+from model.images.framing import Framing
 
 Size = tuple[int, int]
 SIZES = [(1280, 960), (4032, 3024)]
@@ -36,15 +38,17 @@ def formats() -> None:
         ways = {
             "one": partial(one.latency, "/classify", raw(picture)),
             "two": partial(two.latency, "/classify", raw(picture)),
+            "ours": partial(seconds, partial(decode, picture, Framing(height=192, width=192))),
             "plain": partial(seconds, partial(_plainly, picture)),
         }
         turns = Turns(ways, rounds=11)
-        times = [f"{turns.median(way) * 1000:.0f}" for way in ("one", "plain")]
+        times = [f"{turns.median(way) * 1000:.0f}" for way in ("plain", "ours", "one")]
+        leads = [f"{turns.ratio('plain', way):.1f}x" for way in ("ours", "one")]
         return [
             name,
             "{}x{}".format(*size),
             *times,
-            f"{turns.ratio('plain', 'one'):.1f}x",
+            *leads,
             f"{turns.ratio('one', 'two'):.2f}x",
         ]
 
@@ -52,10 +56,12 @@ def formats() -> None:
         headings = [
             "Format",
             "Size",
-            "Whole request, ms",
-            "Pillow's open and resize alone",
-            "Lead",
-            "Gain on two cores",
+            "Pillow, ms",
+            "Decoding",
+            "A request",
+            "Decoding's lead",
+            "The request's",
+            "Two cores",
         ]
         table(headings, (row(name, size) for name in KINDS for size in SIZES))
 

@@ -50,7 +50,7 @@ def protocols() -> None:
             "`--keep 0.01`": (keeping, "/classify", raw),
         }
         columns = []
-        for size, duration, rounds in [("S", 1, 15), ("M", 1, 15), ("L", 3, 7)]:
+        for size, duration, rounds in [("S", 1, 11), ("M", 1, 15), ("L", 2, 11)]:
             timed = {
                 name: partial(server.throughput, list(map(wrap, varied(size))), duration, path, connections=8)
                 for name, (server, path, wrap) in ways.items()

@@ -13,7 +13,7 @@ spec:
     automountServiceAccountToken: false
     containers:
       - name: kserve-container
-        image: tenfold:0.1.0 # build it, push it to your registry, and name that here
+        image: tenfold:0.2.0 # build it, push it to your registry, and name that here
         ports:
           - { containerPort: 8000, protocol: TCP }
         env:

@@ -20,7 +20,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: tenfold
-          image: tenfold:0.1.0 # build it, push it to your registry, and name that here
+          image: tenfold:0.2.0 # build it, push it to your registry, and name that here
           ports:
             - { name: http, containerPort: 8000 }
           env:

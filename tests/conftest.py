@@ -12,6 +12,8 @@ from model.runtime.progress import Progress
 from tests.networks import model_file
 from tests.support import ROOT, serve
 
+os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and PyTorch's threads spin while they wait
+
 settings.register_profile(
     "seeded",
     derandomize=True,

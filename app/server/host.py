@@ -17,8 +17,8 @@ OTHER_FILES = 128  # for the listener, logs, imports, models, and connections th
 def tune_allocator() -> None:
     """glibc would keep each thread's largest picture for ever, yet hand back and re-fault the small buffers."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(M_MMAP_THRESHOLD, 4 * MIB)
-        mallopt(M_TRIM_THRESHOLD, 8 * MIB)
+        mallopt(M_MMAP_THRESHOLD, 8 * MIB)
+        mallopt(M_TRIM_THRESHOLD, 24 * MIB)
         mallopt(M_ARENA_MAX, 1)
 
 

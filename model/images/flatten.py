@@ -15,7 +15,8 @@ PALE = 20, 45  # how far from white the visible parts are, in levels: from lost 
 
 def _averageable_mode(image: Image.Image) -> str:
     grey = image.mode in {"1", "L", "LA", "La"}
-    if image.has_transparency_data:
+    unused_alpha = image.mode == "RGBA" and image.getchannel("A").getextrema()[0] == 255  # as in most screenshots
+    if image.has_transparency_data and not unused_alpha:
         return "LA" if grey else "RGBA"
     return "L" if grey else "CMYK" if image.mode == "CMYK" else "RGB"
 

@@ -1,10 +1,9 @@
 """What a feedback folder holds, from memory. Only the folders that have changed are read again. For one thread."""
 
-import heapq
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from pydantic import Field, ValidationError
 from typing_extensions import TypedDict
@@ -72,6 +71,7 @@ class ModelIndex:
         self._names = {state: Listing(folder.answers(state), _picture_of) for state in get_args(State)}
         self._given = {dataset: Listing(folder.answers(state), _given) for dataset, state in STATE_OF.items()}
         self._results: dict[FeedbackDataset, tuple[list[object], Results]] = {}
+        self._orders: dict[State | None, tuple[list[object], list[str]]] = {}
 
     def size(self) -> int:
         return sum(sum(listing.files.values()) for listing in [*self._classes(), self._unlabelled.refresh()])
@@ -86,22 +86,24 @@ class ModelIndex:
         return self._results[dataset][1]
 
     def page(self, state: State | None, version: str, offset: int, limit: int) -> Page:
-        """Those that `version` answered come first. The order is otherwise that of the ids, and so random."""
-        folders = _folders(self._classes())
-        stored = folders.keys() | self._unlabelled.refresh().files.keys()
-        for listing in self._names.values():
-            listing.refresh()
-        if state is None:
-            chosen = set(filter(PICTURE_ID.fullmatch, stored))
-            shown = heapq.nsmallest(offset + limit, chosen)
-        else:
-            answers = self._names[state].files
-            chosen = stored.intersection(answers.values())
-            current = chosen.intersection(picture for name, picture in answers.items() if f".{version}." in name)
-            shown = heapq.nsmallest(offset + limit, current)
-            shown += heapq.nsmallest(offset + limit - len(shown), chosen - current)
+        classes, unlabelled = self._classes(), self._unlabelled.refresh()
+        listings: list[Listing[Any]] = [*classes, unlabelled, *(each.refresh() for each in self._names.values())]
+        basis = [version, *(listing.revision for listing in listings)]
+        if state not in self._orders or self._orders[state][0] != basis:
+            stored = set(unlabelled.files).union(*(listing.files for listing in classes))
+            self._orders[state] = basis, self._ordered(stored, state, version)
+        ids = self._orders[state][1]
         self._versions.refresh()
-        return {"total": len(chosen), "pictures": [self._stored(each, folders.get(each)) for each in shown[offset:]]}
+        return {"total": len(ids), "pictures": [self._stored(each, classes) for each in ids[offset : offset + limit]]}
+
+    def _ordered(self, stored: set[str], state: State | None, version: str) -> list[str]:
+        """Those that `version` answered come first. The order is otherwise that of the ids, and so random."""
+        if state is None:
+            return sorted(filter(PICTURE_ID.fullmatch, stored))
+        answers, ending = self._names[state].files, f".{version}.json"
+        chosen = stored.intersection(answers.values())
+        others = chosen.difference(picture for name, picture in answers.items() if name.endswith(ending))
+        return sorted(chosen - others) + sorted(others)
 
     def _classes(self) -> list[Listing[int]]:
         self._labelled = {path: self._labelled.get(path) or Listing(path, _size) for path in self._folder.labels()}
@@ -111,7 +113,8 @@ class ModelIndex:
         folders = _folders(classes)
         return ((answer, folders[answer.picture]) for answer in given.files.values() if answer.picture in folders)
 
-    def _stored(self, picture: str, folder: str | None) -> Stored:
+    def _stored(self, picture: str, classes: list[Listing[int]]) -> Stored:
+        label = next((label_of(listing.folder.name) for listing in classes if picture in listing.files), None)
         states: list[State] = []
         answers: list[Answer] = []
         for state, listing in self._names.items():
@@ -119,7 +122,7 @@ class ModelIndex:
                 states.append(state)
                 answers += _readable([f"{listing.folder}/{name}" for name in names])
         latest = max(answers, key=lambda answer: answer.time, default=None)
-        return Stored(id=picture, label=folder and label_of(folder), states=states, answer=latest)
+        return Stored(id=picture, label=label, states=states, answer=latest)
 
 
 def _readable(paths: list[str]) -> Iterator[Answer]:

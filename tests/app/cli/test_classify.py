@@ -131,7 +131,7 @@ def test_progress_is_shown_on_a_terminal_only():
         (["--model", "gone.onnx"], {}, "gone.onnx: No such file"),
         (["--model", CAT_FILE], {}, "damaged or not ONNX"),
         (["--model", CAT_FILE, "--workers", 2], {}, "damaged or not ONNX"),
-        (["--model", "default", "--model", "default"], {}, "Two models"),
+        (["--model", "default", "--model", "elsewhere/default.onnx"], {}, "Two models"),
         ([], {"threshold": "high"}, "TENFOLD_THRESHOLD cannot be 'high'"),
         ([], {"api_key": " "}, "TENFOLD_API_KEY"),
         (["--workers", 0], {}, "--workers cannot be 0"),

@@ -17,8 +17,9 @@ def test_the_key_guards_all_but_probes_and_pages(tmp_path):
         for path in ["/healthz", "/readyz", "/", "/docs", "/openapi.json", "/static/page.js"]:
             assert server.get(path).status_code == 200
         paths = server.get("/openapi.json").json()["paths"]
-        for path in set(paths) - {"/healthz", "/readyz"}:
-            assert "Bearer" in problem(server.request(next(iter(paths[path])), path), 401)
+        for path in set(paths) - {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}:
+            for response in (server.request(method, path) for method in paths[path]):
+                assert response.status_code == 401 and "Bearer" in response.text
         for wrong in ["Bearer", "Bearer secret", "Basic sécret", "sécret"]:
             assert server.get("/models", headers={"Authorization": wrong.encode()}).status_code == 401
         assert server.post("/classify", content=CAT, headers={"Authorization": "bearer sécret".encode()}).is_success

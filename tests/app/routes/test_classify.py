@@ -24,6 +24,7 @@ def test_a_cat_is_a_cat(server):
         "familiarity",
         "probabilities",
         "model",
+        "version",
     ]
     assert (answer["label"], answer["reason"], answer["model"]) == ("cat", None, "default")
     assert list(answer["probabilities"]) == CLASSES

@@ -22,7 +22,9 @@ RED, GREEN, GREY = flat("red"), flat("lime"), flat("grey")
 def site(tmp_path, colour_model):
     @contextmanager
     def start(address="http://localhost", **settings):
-        settings = Settings(**{"model": str(colour_model()), "feedback": tmp_path / "feedback"} | settings)
+        settings = Settings(
+            **{"model": str(colour_model()), "feedback": tmp_path / "feedback"} | settings, access_log=False
+        )
         with TestClient(create_app(settings), address) as client:
             yield client
 
