@@ -1,5 +1,6 @@
 """What the server and the commands add to bare decoding and inference."""
 
+import compileall
 import shutil
 import statistics
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 from benchmarks.environments import released
 from benchmarks.harness import (
     CORES,
+    HERE,
     SERVER_CORE,
     TENFOLD,
     WORK,
@@ -72,6 +74,9 @@ def cores() -> None:
 
 
 def start_up() -> None:
+    for package in ("app", "model"):  # pip did this for the release, and does not for an editable install
+        compileall.compile_dir(HERE.parent / package, quiet=1)
+
     def first_answer(command: str) -> float:
         with started([command, *tenfold()[1:]], raw(standard("S")), cores=CORES) as server:
             return server.first_answer
