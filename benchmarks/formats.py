@@ -1,14 +1,16 @@
 """Other formats and routes, one request at a time."""
 
-import io
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
+from timeit import timeit
 
 import pillow_heif
-from PIL import Image
 
-from benchmarks.harness import CORES, Turns, raw, seconds, started, table, tenfold
+from benchmarks.harness import CORES, Turns, raw, started, table, tenfold
 from benchmarks.inputs import encode, kept, photo, screenshot, standard
+from benchmarks.peers.pipeline import pixels
 from model.images import decode
 from model.images.framing import Framing
 
@@ -25,21 +27,20 @@ KINDS: dict[str, Callable[[Size], bytes]] = {
 }
 
 
-def _plainly(picture: bytes) -> None:
-    Image.open(io.BytesIO(picture)).convert("RGB").resize((192, 192))
-
-
 def formats() -> None:
-    pillow_heif.register_heif_opener()
     probe = raw(standard("S"))
+
+    def alone(work: Callable[[], object]) -> float:
+        """In a process that does nothing else. What making pictures leaves on the heap changes the cost of memory."""
+        return bare.submit(timeit, work, number=1).result()
 
     def row(name: str, size: Size) -> list[str]:
         picture = kept(f"{name} {size[0]}", partial(KINDS[name], size))
         ways = {
             "one": partial(one.latency, "/classify", raw(picture)),
             "two": partial(two.latency, "/classify", raw(picture)),
-            "ours": partial(seconds, partial(decode, picture, Framing(height=192, width=192))),
-            "plain": partial(seconds, partial(_plainly, picture)),
+            "ours": partial(alone, partial(decode, picture, Framing(height=192, width=192))),
+            "plain": partial(alone, partial(pixels, picture)),
         }
         turns = Turns(ways, rounds=11)
         times = [f"{turns.median(way) * 1000:.0f}" for way in ("plain", "ours", "one")]
@@ -52,7 +53,11 @@ def formats() -> None:
             f"{turns.ratio('one', 'two'):.2f}x",
         ]
 
-    with started(tenfold(), probe) as one, started(tenfold(), probe, cores=CORES) as two:
+    with (
+        ProcessPoolExecutor(1, get_context("spawn"), pillow_heif.register_heif_opener) as bare,
+        started(tenfold(), probe) as one,
+        started(tenfold(), probe, cores=CORES) as two,
+    ):
         headings = [
             "Format",
             "Size",
