@@ -92,9 +92,10 @@ class Body:
         return piece
 
     async def _next_message(self) -> Message:
+        """While an upload is held up its sender's TCP backs off, and may take as long again to resume."""
         started = time.monotonic()
         try:
-            async with asyncio.timeout(self._allowance):
+            async with asyncio.timeout(self._allowance + self._claim.waited):
                 return await self._receive()
         except TimeoutError:
             detail = f"The upload stalled for {self._timeout:g} seconds. Send it again."

@@ -52,6 +52,9 @@ class Connection(HttpToolsProtocol):
         self._crowded = False
         self._in_message = True
         """Whether the client owes us bytes. A new connection owes its first request."""
+        self._message_began = self._opened
+        self._held_up = 0.0
+        """Seconds that a body waited before it was refused. Its sender's TCP may take as long again to resume."""
         self._watchdog: asyncio.TimerHandle | None = None
         self._unparsed = 0
         self._replay = b""
@@ -88,7 +91,7 @@ class Connection(HttpToolsProtocol):
 
     def _wait_for_client(self) -> None:
         if self._watchdog is None:
-            seconds = CROWDED_SECONDS if self._crowded else self._limits.patience
+            seconds = CROWDED_SECONDS if self._crowded else self._limits.patience + self._held_up
             self._watchdog = self.loop.call_later(seconds, self._lose_patience)
 
     def _stop_waiting(self) -> None:
@@ -111,6 +114,8 @@ class Connection(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         self._unanswered.popleft()
+        if self._in_message:
+            self._held_up = time.monotonic() - self._message_began
         super().on_response_complete()
         self._review()
 
@@ -156,6 +161,7 @@ class Connection(HttpToolsProtocol):
         super().on_message_begin()
         self._unset_keepalive_if_required()
         self._in_message = True
+        self._message_began = time.monotonic()
 
     def on_headers_complete(self) -> None:
         self._unparsed = 0
@@ -193,6 +199,7 @@ class Connection(HttpToolsProtocol):
             return
         self._unparsed = 0
         self._in_message = False
+        self._held_up = 0
         super().on_message_complete()
         if self._close_after_body:
             self.cycle.keep_alive = False
