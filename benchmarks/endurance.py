@@ -6,6 +6,7 @@ import os
 import random
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -19,6 +20,12 @@ from benchmarks.overheads import filled
 
 CONNECTIONS = 256
 MINUTES = int(os.environ.get("MINUTES", "5"))
+# A child's peak is never below its parent's, so the parent must be small.
+PEAK_OF = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def _mixture() -> dict[str, tuple[bytes, float]]:
@@ -110,8 +117,8 @@ def growth() -> None:
 
 def many_files() -> None:
     def peak(command: str, folder: Path) -> str:
-        with subprocess.Popen([TENFOLD, command, folder], stdout=subprocess.DEVNULL) as process:
-            return f"{os.wait4(process.pid, 0)[2].ru_maxrss / 1024:.0f}"
+        kib = subprocess.check_output([sys.executable, "-c", PEAK_OF, TENFOLD, command, folder])
+        return f"{int(kib) / 1024:.0f}"
 
     with tempfile.TemporaryDirectory(dir=WORK) as scratch:
         folders = {
