@@ -18,7 +18,7 @@ from model.images import decode
 from model.inference.classifier import Classifier
 from model.network.quantize import unrounded
 
-TIMING = {"S": (2, 9), "M": (2, 9), "L": (8, 3)}  # seconds a turn, and rounds
+TIMING = {"S": (2, 9), "M": (2, 9), "L": (8, 7)}  # seconds a turn, and rounds
 LOCAL = ["127.0.0.1", "--port", "{port}"]
 PACKAGES = {
     "fastapi": "fastapi[standard]==0.170.9",
