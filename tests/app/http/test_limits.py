@@ -127,18 +127,21 @@ def test_an_upload_that_waits_too_long_for_room_gets_503(tmp_path):
 @pytest.mark.parametrize(("max_wait", "status"), [(30, 200), (3, 503)])
 def test_an_upload_that_was_held_up_may_be_slow_to_resume(tmp_path, max_wait, status):
     large = padded(3 << 20, CAT)
-    with serve(tmp_path, upload_memory_mib=4, upload_timeout=1, max_wait=max_wait) as server:
-        with server.connect() as slow, server.connect() as held:
-            slow.sendall(head(len(large)) + large[:-35_000])
-            assert server.post("/classify", content=CAT).is_success  # by now the first has the room
-            held.sendall(head(len(large)))
-            for _ in range(17):
-                time.sleep(0.2)
-                slow.sendall(bytes(2000))
-            slow.sendall(bytes(1000))
-            time.sleep(1.5)
-            held.sendall(large)
-            assert read_response(held).status_code == status
+    with (
+        serve(tmp_path, upload_memory_mib=4, upload_timeout=1, max_wait=max_wait) as server,
+        server.connect() as slow,
+        server.connect() as held,
+    ):
+        slow.sendall(head(len(large)) + large[:-35_000])
+        assert server.post("/classify", content=CAT).is_success  # by now the first has the room
+        held.sendall(head(len(large)))
+        for _ in range(17):
+            time.sleep(0.2)
+            slow.sendall(bytes(2000))
+        slow.sendall(bytes(1000))
+        time.sleep(1.5)
+        held.sendall(large)
+        assert read_response(held).status_code == status
 
 
 def test_a_batch_may_be_far_larger_than_a_picture(tmp_path):
